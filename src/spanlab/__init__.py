@@ -1,0 +1,41 @@
+"""Entity recognition and normalisation in Spanish biomedical text.
+
+Each name below is imported on first use, so that `import spanlab` loads neither torch nor flair.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "documents": ("Corpus", "Document", "Entry", "Mention"),
+    "errors": ("SpanlabError",),
+    "corpora.loading": ("load_corpus",),
+    "scoring.entities": ("score_entities",),
+    "scoring.tokens": ("score_tokens",),
+    "scoring.impact": ("score_impact",),
+    "scoring.intervals": ("compare", "interval"),
+    "taggers.base": ("Tagger",),
+    "taggers.dictionary": ("DictionaryTagger",),
+    "taggers.bilstm_crf": ("BiLstmCrfTagger",),
+    "taggers.transformer": ("TransformerTagger",),
+    "linking.base": ("Linker",),
+    "linking.lookup": ("LookupLinker",),
+    "linking.svm": ("SvmLinker",),
+    "systems.system": ("System",),
+    "plots.markup": ("Highlighted",),
+    "experiments.study": ("Study",),
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'spanlab' has no attribute {name!r}")
+    return getattr(import_module(f"spanlab.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

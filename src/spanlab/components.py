@@ -1,0 +1,140 @@
+"""What taggers and linkers share: checked settings, a registry of names, saving and loading."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar, Self, get_type_hints
+
+from pydantic import TypeAdapter, ValidationError
+
+from spanlab import store
+from spanlab.documents import Document, Entry
+from spanlab.errors import SpanlabError, first_line, unknown
+
+MANIFEST = "spanlab.json"
+
+
+def claim_model_folder(folder: Path) -> None:
+    """Refuse to save a model where it would replace anything but an earlier model."""
+    if folder.is_dir() and (folder / MANIFEST).is_file():
+        ours = {MANIFEST, *store.read_json(folder / MANIFEST).get("files", ())}
+    else:
+        ours = set()
+    if folder.is_file() or {path.name for path in folder.glob("*")} - ours:
+        raise SpanlabError(
+            f"{folder} holds files that are not part of a spanlab model, and saving would "
+            "replace them. Choose a new or empty folder."
+        )
+
+
+@dataclass(kw_only=True)
+class Component(ABC):
+    """Settings in the constructor, then `fit`, `predict`, `save` and `load`."""
+
+    name: ClassVar[str]
+    kind: ClassVar[str]
+    registry: ClassVar[dict[str, str]]
+    """Names and their `module:Class`. A module is imported only when its name is used."""
+    revision: ClassVar[int] = 1
+    """Raise this when the same settings and data give another result, to outdate the cache."""
+
+    def __post_init__(self) -> None:
+        self._fitted = False
+        hints = get_type_hints(type(self), include_extras=True)
+        for name, value in self.settings.items():
+            try:
+                value = str(value) if isinstance(value, Path) else value
+                setattr(self, name, TypeAdapter(hints[name]).validate_python(value))
+            except ValidationError as error:
+                cause = error.errors()[0]["msg"]
+                raise SpanlabError(f"{self.name}: {name} cannot be {value!r}. {cause}.") from error
+
+    @classmethod
+    def create(cls, name: str, **settings: Any) -> Self:
+        """Build the registered component of that name."""
+        if name not in cls.registry:
+            raise unknown(cls.kind, name, cls.registry)
+        module, attribute = cls.registry[name].split(":")
+        chosen: type[Self] = getattr(import_module(module), attribute)
+        known = [setting.name for setting in fields(chosen)]
+        for setting in settings:
+            if setting not in known:
+                raise unknown(f"{name} setting", setting, known)
+        return chosen(**settings)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {setting.name: getattr(self, setting.name) for setting in fields(self)}
+
+    def identity(self) -> list[Any]:
+        """All that decides the result apart from the data, files named in settings included."""
+        paths = [Path(v) for v in self.settings.values() if isinstance(v, str) and v]
+        stamps = [store.file_stamp(path) for path in paths if path.exists()]
+        return [self.kind, self.name, self.revision, self.settings, stamps]
+
+    def check(self) -> None:  # noqa: B027 - most components need nothing from outside
+        """Fail now, before any training, if something that `fit` needs cannot be had."""
+
+    def fit(
+        self,
+        documents: Sequence[Document],
+        lexicon: Sequence[Entry] = (),
+        unlabelled: Sequence[str] = (),
+    ) -> Self:
+        """Learn from labelled documents; some components also use a lexicon or plain texts."""
+        self._fit(documents, lexicon, unlabelled)
+        self._fitted = True
+        return self
+
+    def predict(self, documents: Sequence[Document]) -> list[Document]:
+        """Return the documents, in order, with predicted mentions or codes."""
+        self._require_fit()
+        return self._predict(documents)
+
+    def save(self, folder: Path | str) -> None:
+        """Write JSON and tensors, never a pickle."""
+        self._require_fit()
+        claim_model_folder(Path(folder))
+        with store.atomic(Path(folder)) as draft:
+            draft.mkdir()
+            self._write(draft)
+            files = sorted(path.name for path in draft.iterdir())
+            content = {self.kind: self.name, "settings": self.settings, "files": files}
+            store.write_manifest(draft / MANIFEST, "component", content)
+
+    @classmethod
+    def load(cls, folder: Path | str) -> Self:
+        manifest = store.read_manifest(Path(folder) / MANIFEST, "component")
+        if cls.kind not in manifest:
+            raise SpanlabError(f"{folder} holds no {cls.kind}. Give the folder of a {cls.kind}.")
+        component = cls.create(manifest[cls.kind], **manifest["settings"])
+        try:
+            component._read(Path(folder))
+        except (SpanlabError, ImportError, MemoryError):
+            raise
+        except Exception as error:  # each tensor format has its own exceptions
+            raise SpanlabError(
+                f"The model in {folder} is damaged ({first_line(error)}). Copy or train it again."
+            ) from error
+        component._fitted = True
+        return component
+
+    def _require_fit(self) -> None:
+        if not self._fitted:
+            raise SpanlabError(f"The {self.name} {self.kind} is untrained. Call fit or load first.")
+
+    @abstractmethod
+    def _fit(
+        self, documents: Sequence[Document], lexicon: Sequence[Entry], unlabelled: Sequence[str]
+    ) -> None: ...
+
+    @abstractmethod
+    def _predict(self, documents: Sequence[Document]) -> list[Document]: ...
+
+    @abstractmethod
+    def _write(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def _read(self, folder: Path) -> None: ...

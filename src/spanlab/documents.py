@@ -1,0 +1,131 @@
+"""Documents and their mentions: character spans over the untouched text."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+IMPACT_AXES = ("pet", "injury", "food", "nosocomial")
+
+Codes = tuple[str, ...]
+Impact = Mapping[str, Codes]
+"""The axes that a document answers with "Yes", each with its evidence codes."""
+
+
+def parse_codes(value: str) -> Codes:
+    """Read `562|1280`, `1280+562` or `1301|H` as a sorted set, so that equal sets are equal."""
+    parts = {part.strip() for part in value.replace("+", "|").split("|")} - {""}
+    return tuple(sorted(parts, key=lambda part: (part == "H", part)))
+
+
+class Mention(NamedTuple):
+    """A labelled span. Offsets count code points and `end` is exclusive.
+
+    A discontinuous mention lists its `fragments`; `start` and `end` then enclose them all.
+    """
+
+    start: int
+    end: int
+    label: str
+    codes: Codes = ()
+    confidence: float | None = None
+    fragments: tuple[tuple[int, int], ...] = ()
+    notes: str = ""
+
+
+Annotations = Mapping[str, Sequence[Mention]]
+"""Mentions by document id: all that scoring needs."""
+
+
+@dataclass(frozen=True)
+class Document:
+    """A text exactly as stored, with its gold or predicted mentions."""
+
+    id: str
+    text: str = field(repr=False)
+    mentions: Sequence[Mention] = ()
+    impact: Impact | None = None
+
+    def text_of(self, mention: Mention) -> str:
+        fragments = mention.fragments or [(mention.start, mention.end)]
+        return " ".join(self.text[start:end] for start, end in fragments)
+
+    def with_mentions(self, mentions: Iterable[Mention]) -> "Document":
+        return replace(self, mentions=tuple(mentions))
+
+
+class Entry(NamedTuple):
+    """A labelled mention apart from its text, with the id of the document that it came from."""
+
+    text: str
+    label: str
+    codes: Codes = ()
+    document: str = ""
+
+
+def entries(documents: Iterable[Document]) -> list[Entry]:
+    """Every mention of the documents as a lexicon entry."""
+    return [Entry(d.text_of(m), m.label, m.codes, d.id) for d in documents for m in d.mentions]
+
+
+def annotations(documents: Iterable[Document]) -> dict[str, Sequence[Mention]]:
+    return {document.id: document.mentions for document in documents}
+
+
+def in_batches(
+    documents: Iterable[Document], characters: int = 400_000
+) -> Iterator[list[Document]]:
+    """Enough documents at a time for a model to work well, and few enough to bound memory."""
+    batch, size = [], 0
+    for document in documents:
+        batch.append(document)
+        size += len(document.text)
+        if size >= characters:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Splits of documents, plus a `lexicon` of training mentions that have no text.
+
+    `errata` describes the mentions, and `near_copies` names the training documents, that were
+    dropped on loading.
+    """
+
+    name: str
+    splits: Mapping[str, Sequence[Document]] = field(repr=False)
+    evaluation_split: str | None = None
+    lexicon: Sequence[Entry] = field(default=(), repr=False)
+    errata: Sequence[str] = ()
+    near_copies: Sequence[str] = ()
+
+    @property
+    def evaluation(self) -> list[Document]:
+        """The documents that are only ever scored."""
+        return list(self.splits[self.evaluation_split]) if self.evaluation_split else []
+
+    @property
+    def training(self) -> list[Document]:
+        """The documents of every other split."""
+        others = (split for name, split in self.splits.items() if name != self.evaluation_split)
+        return [document for split in others for document in split]
+
+    @property
+    def has_codes(self) -> bool:
+        return any(entry.codes for entry in (*entries(self.training), *self.lexicon))
+
+    @property
+    def training_scope(self) -> str:
+        """How much of the annotated training set has usable text: "386 of 1,000 training texts"."""
+        texts = len(self.training)
+        total = texts + len({entry.document for entry in self.lexicon}) + len(self.near_copies)
+        return f"{texts:,}{f' of {total:,}' if total > texts else ''} training texts"
+
+    def describe(self) -> str:
+        return (
+            f"{self.name}: {self.training_scope}, {len(self.evaluation):,} for evaluation. "
+            f"Near-copies of those dropped from training: {len(self.near_copies)}. "
+            f"Known errata dropped: {'; '.join(self.errata) or 0}."
+        )

@@ -1,0 +1,130 @@
+"""Atomic, versioned files and the keyed cache."""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from spanlab.errors import SpanlabError
+
+FORMAT_VERSIONS = {"component": 1, "system": 1, "result": 1}
+"""The version that this release writes of each format that users keep."""
+
+FRESH_SINCE = "SPANLAB_FRESH_SINCE"
+"""Holds the start of a `--fresh` run, so that its notebooks redo each older result only once."""
+
+
+def bundled(relative: str) -> Path:
+    """A file that ships with spanlab: inside the wheel, or at its place in the checkout."""
+    package = Path(__file__).parent
+    root = package / "bundled" if (package / "bundled").is_dir() else package.parents[1]
+    return root / relative
+
+
+def cache_folder() -> Path:
+    folder = Path(os.environ.get("SPANLAB_CACHE") or user_cache_path("spanlab")).expanduser()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # models can hold clinical words
+    return folder
+
+
+@contextmanager
+def atomic(target: Path) -> Iterator[Path]:
+    """Yield a scratch path; the file or folder made there replaces `target` only on success."""
+    target = target.resolve()
+    if target.is_char_device() or target.is_fifo():
+        yield target
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+        draft, old = Path(scratch, target.name), Path(scratch, f"{target.name}.old")
+        yield draft
+        if draft.is_dir() and target.is_dir():
+            target.rename(old)  # a folder cannot be renamed over another
+        try:
+            draft.replace(target)
+        except BaseException:
+            if old.exists():
+                old.rename(target)
+            raise
+
+
+def write_json(path: Path, content: Any) -> None:
+    with atomic(path) as draft:
+        draft.write_text(json.dumps(content, ensure_ascii=False, indent=1) + "\n", "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise SpanlabError(f"{path} is damaged ({error}). Copy or make it again.") from error
+
+
+def write_manifest(path: Path, kind: str, content: dict[str, Any]) -> None:
+    write_json(path, {"format": f"spanlab-{kind}", "version": FORMAT_VERSIONS[kind], **content})
+
+
+def read_manifest(path: Path, kind: str) -> dict[str, Any]:
+    """Read a manifest, refusing one of another kind or from a later release."""
+    content = read_json(path) if path.is_file() else None
+    if not isinstance(content, dict) or content.get("format") != f"spanlab-{kind}":
+        raise SpanlabError(
+            f"{path.parent} holds no spanlab {kind}: {path.name} is missing or of another kind. "
+            "Give the folder that spanlab wrote."
+        )
+    if content["version"] > FORMAT_VERSIONS[kind]:
+        raise SpanlabError(
+            f"{path} has format version {content['version']}, and this release reads up to "
+            f"{FORMAT_VERSIONS[kind]}. Upgrade spanlab."
+        )
+    return content
+
+
+def fingerprint(*parts: Any) -> str:
+    """A digest of settings and data. Dataclasses count by their fields."""
+    encoded = json.dumps(parts, sort_keys=True, default=vars).encode()
+    return hashlib.sha256(encoded).hexdigest()[:20]
+
+
+def file_stamp(path: Path) -> list[tuple[str, int, int]]:
+    """The names, sizes and times under a path: enough to see that a large file has changed."""
+    files = sorted(p for p in path.rglob("*") if p.is_file()) if path.is_dir() else [path]
+    return [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in files]
+
+
+def is_fresh_run() -> bool:
+    return FRESH_SINCE in os.environ
+
+
+def cache_entry(kind: str, key: str, *, refresh: bool = True) -> Path | None:
+    """The folder of a finished cache entry. A `--fresh` run ignores those from before it."""
+    folder = cache_folder() / kind / key
+    since = float(os.environ.get(FRESH_SINCE, 0)) if refresh else 0
+    return folder if folder.is_dir() and folder.stat().st_mtime >= since else None
+
+
+def cached(kind: str, key: str, build: Callable[[Path], object], *, refresh: bool = True) -> Path:
+    """Return the entry's folder, calling `build` on an empty folder first if there is none.
+
+    A second process that asks for the same entry waits for the first one's result.
+    """
+    folder = cache_folder() / kind / key
+    folder.parent.mkdir(exist_ok=True)
+    with FileLock(folder.with_name(f"{key}.lock")):
+        if cache_entry(kind, key, refresh=refresh) is None:
+            for abandoned in folder.parent.glob(f".{key}.*"):
+                shutil.rmtree(abandoned)
+            with atomic(folder) as draft:
+                draft.mkdir()
+                build(draft)
+                os.utime(draft, (time.time(),) * 2)  # a network disk's clock may differ
+    return folder

@@ -1,0 +1,1 @@
+"""Words, sentences, windows, tags and subwords: all as spans over the untouched text."""

@@ -1,0 +1,66 @@
+"""Words and sentences as spans. Gold mentions never shape them."""
+
+import unicodedata
+from functools import lru_cache
+from itertools import chain, pairwise
+
+import numpy as np
+import regex
+from numpy.typing import NDArray
+
+Spans = NDArray[np.int64]
+"""One row of (start, exclusive end) for each token, in text order."""
+
+# A run of letters and digits, or any other visible character, each with its combining marks.
+# A run is cut at 100 characters, so that no model meets a word of unbounded length.
+_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]{0,99}|[^\s\p{C}\p{M}]\p{M}{0,99}")
+# A line break, or a stop before a capital unless it ends an initial or a title (`E.`, `Avda.`).
+_SENTENCE_END = regex.compile(r"[\n\r]|[.!?](?<!\b\p{Lu}\p{Ll}{0,3}\.)(?=\s+[\p{Lu}¿¡])")
+_MARKS = regex.compile(r"\p{M}+")
+
+
+def word_spans(text: str) -> Spans:
+    """
+    >>> word_spans("E. coli🤒").tolist()
+    [[0, 1], [1, 2], [3, 7], [7, 8]]
+    """
+    bounds = chain.from_iterable(match.span() for match in _WORD.finditer(text))
+    return np.fromiter(bounds, np.int64).reshape(-1, 2)
+
+
+def words(text: str) -> list[str]:
+    """The strings at `word_spans`."""
+    return list(_WORD.findall(text))
+
+
+def sentences(text: str, spans: Spans) -> list[tuple[int, int]]:
+    """Group a text's `word_spans` into sentences, as ranges of word indices."""
+    ends = [match.end() for match in _SENTENCE_END.finditer(text)]
+    return list(pairwise(sorted({0, len(spans), *np.searchsorted(spans[:, 0], ends).tolist()})))
+
+
+def sentence_words(text: str) -> list[list[str]]:
+    strings = words(text)
+    return [strings[first:last] for first, last in sentences(text, word_spans(text))]
+
+
+def overlapping(spans: Spans, targets: Spans) -> Spans:
+    """For each target span, the range of the tokens in `spans` that it overlaps."""
+    first = np.searchsorted(spans[:, 1], targets[:, 0], side="right")
+    last = np.searchsorted(spans[:, 0], targets[:, 1], side="left")
+    return np.stack([first, np.maximum(first, last)], axis=1)
+
+
+@lru_cache(maxsize=1 << 17)
+def fold_word(word: str) -> str:
+    """Drop case and accents."""
+    return str(_MARKS.sub("", unicodedata.normalize("NFD", word.casefold())))
+
+
+def fold(text: str) -> str:
+    """The form in which mentions count as the same: no case, accents or odd spacing.
+
+    >>> fold("Bacteria  Anaeróbica")
+    'bacteria anaerobica'
+    """
+    return " ".join(map(fold_word, words(text)))
