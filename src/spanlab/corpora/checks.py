@@ -1,0 +1,87 @@
+"""Checking each mention that a file claims against the text."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from spanlab.documents import Document, Mention
+from spanlab.errors import SpanlabError
+
+
+class Claim(NamedTuple):
+    """A mention as a file states it. `quoted` is its text there, if the file gives one."""
+
+    document: str
+    mention: Mention
+    quoted: str | None
+    path: Path
+    line: int
+    mark: str | None = None
+
+
+@dataclass
+class Errata:
+    """Which wrong mentions to drop rather than refuse, and a report of those dropped."""
+
+    excused: Callable[[Claim], bool] = lambda claim: False
+    dropped: list[str] = field(default_factory=list)
+
+
+def checked(name: str, text: str, claims: Sequence[Claim], errata: Errata) -> Document:
+    """Build a document, refusing any mention that disagrees with its text."""
+    document = Document(name, text)
+    wrong = [claim for claim in claims if not _agrees(document, claim.mention, claim.quoted)]
+    if not wrong:
+        return document.with_mentions(claim.mention for claim in claims)
+    if all(claim.quoted for claim in claims):
+        for mentions in _recounted(text, claims):
+            if all(_agrees(document, m, c.quoted) for m, c in zip(mentions, claims, strict=True)):
+                return document.with_mentions(mentions)
+    for claim in wrong:
+        start, end = claim.mention[:2]
+        if not errata.excused(claim):
+            found = repr(document.text_of(claim.mention)[:80])
+            cause = f"is {found}, not {(claim.quoted or '')[:80]!r}"
+            if end > len(text):
+                cause = f"runs past the text's {len(text)} characters"
+            raise SpanlabError(
+                f"{claim.path}, line {claim.line}: in {name}, the span {start} to {end} {cause}. "
+                "Correct or delete the mention; offsets count characters from 0, end excluded."
+            )
+        errata.dropped.append(f"{name}, {start} to {end}")
+    return document.with_mentions(claim.mention for claim in claims if claim not in wrong)
+
+
+def _agrees(document: Document, mention: Mention, quoted: str | None) -> bool:
+    if mention.end > len(document.text):
+        return False
+    found = document.text_of(mention)
+    return quoted is None or found == quoted or _as_in_a_cell(found) == _as_in_a_cell(quoted)
+
+
+def _as_in_a_cell(text: str) -> str:
+    """Tables cannot be trusted with line breaks, outer spaces, quotes or a byte-order mark."""
+    return " ".join(re.sub('["\ufeff]', "", unicodedata.normalize("NFC", text)).split())
+
+
+def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[list[Mention]]:
+    """The mentions as they would be if their tool counted CRLF, emoji or a BOM differently."""
+    points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
+    for no_return, utf16, no_mark in product((0, 1), repeat=3):
+        widths = 1 + utf16 * (points > 0xFFFF) - no_return * (points == 13)
+        widths[:1] -= no_mark * (points[:1] == 0xFEFF)
+        counted = np.concatenate([[0], np.cumsum(widths)])
+        mentions = []
+        for claim in claims:
+            old = np.array(claim.mention.fragments or [claim.mention[:2]])
+            starts = (np.searchsorted(counted, old[:, 0], "right") - 1).tolist()
+            ends = np.searchsorted(counted, old[:, 1], "left").tolist()
+            parts = tuple(zip(starts, ends, strict=True)) if claim.mention.fragments else ()
+            mentions.append(claim.mention._replace(start=starts[0], end=ends[-1], fragments=parts))
+        yield mentions

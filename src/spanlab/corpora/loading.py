@@ -1,0 +1,60 @@
+"""One way in for every corpus, by name or path, and the split of one that has none."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from spanlab.corpora.catalogue import CATALOGUE, locate
+from spanlab.corpora.demo import read_demo
+from spanlab.corpora.downloads import unpack
+from spanlab.corpora.folders import read_path
+from spanlab.corpora.near_copies import without_near_copies
+from spanlab.documents import Corpus, Document
+from spanlab.errors import SpanlabError, unknown
+
+EVALUATION_SHARE = 0.2
+
+
+def read_corpus(source: str | Path) -> Corpus:
+    """A corpus as it is stored, near-copies included."""
+    name = str(source).lower() if isinstance(source, str) else None
+    if name == "demo":
+        return read_demo()
+    if name is not None and name in CATALOGUE:
+        top, verified = locate(name)
+        return CATALOGUE[name].load(top, verified=verified)
+    path = Path(source).expanduser()
+    if not source or not path.exists():
+        error = unknown("corpus", str(source), ["demo", *CATALOGUE])
+        raise SpanlabError(f"{error} Or give the path of a brat folder or an offsets table.")
+    folder = unpack(path) if path.suffix.lower() == ".zip" else path
+    for public in CATALOGUE.values():
+        if folder.is_dir() and (found := public.top_folder(folder)):
+            return public.load(found)
+    corpus = read_path(folder)
+    return corpus if folder is path else replace(corpus, name=path.stem)
+
+
+def load_corpus(source: str | Path, *, split: bool = False) -> Corpus:
+    """Load and check a corpus, and drop training documents that nearly copy evaluation ones.
+
+    With `split`, a corpus that has no evaluation split gets one: a fixed fifth of its documents.
+    """
+    corpus = read_corpus(source)
+    if split and not corpus.evaluation_split:
+        train, test = hold_out(corpus.training, EVALUATION_SHARE)
+        if not test:
+            raise SpanlabError(f"{source} has too few documents to split. Give at least five.")
+        corpus = replace(corpus, splits={"train": train, "test": test}, evaluation_split="test")
+    return without_near_copies(corpus)
+
+
+def hold_out(documents: Sequence[Document], share: float) -> tuple[list[Document], list[Document]]:
+    """Split off a share of the documents: the same ones for every system, seed and order."""
+    ordered = sorted(documents, key=lambda document: document.id)
+    held = set(random.Random(0).sample(range(len(ordered)), int(share * len(ordered))))
+    return (
+        [document for index, document in enumerate(ordered) if index not in held],
+        [document for index, document in enumerate(ordered) if index in held],
+    )
