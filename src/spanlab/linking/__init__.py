@@ -1,0 +1,1 @@
+"""Linkers: documents with mentions in, the same mentions with codes out."""

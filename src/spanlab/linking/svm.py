@@ -1,0 +1,95 @@
+"""TF-IDF over character n-grams, and a linear SVM for each code."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import PositiveFloat, PositiveInt
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.svm import LinearSVC
+
+from spanlab import store
+from spanlab.documents import Codes, Entry
+from spanlab.errors import SpanlabError
+from spanlab.linking.base import Linker
+from spanlab.linking.lookup import commonest_codes
+from spanlab.progress import progress
+from spanlab.text.words import fold
+
+_NEGLIGIBLE = 1e-3
+_BLOCK = 2000
+
+
+@dataclass(kw_only=True)
+class SvmLinker(Linker):
+    """Chooses among the codes that the mention's label had in training, one SVM against the rest.
+
+    Each distinct mention is one example, so that frequent ones do not drown the rare. A mention
+    with an unknown label, or without any known n-gram, gets no code.
+    """
+
+    name = "svm"
+    c: PositiveFloat = 10.0
+    shortest_ngram: PositiveInt = 2
+    longest_ngram: PositiveInt = 4
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.shortest_ngram > self.longest_ngram:
+            raise SpanlabError("svm: shortest_ngram is over longest_ngram. Swap them.")
+
+    def _vectorizer(self, vocabulary: list[str] | None = None) -> TfidfVectorizer:
+        sizes = (self.shortest_ngram, self.longest_ngram)
+        return TfidfVectorizer(
+            analyzer="char_wb", ngram_range=sizes, sublinear_tf=True, vocabulary=vocabulary
+        )
+
+    def _learn(self, examples: Sequence[Entry]) -> None:
+        table = commonest_codes(examples)
+        self._tfidf = self._vectorizer().fit([text for own in table.values() for text in own])
+        self._classes = sorted({(label, c) for label, own in table.items() for c in own.values()})
+        features = {label: self._tfidf.transform(list(own)) for label, own in table.items()}
+        rows, intercepts = [], []
+        for label, codes in progress(self._classes, "Training svm", unit="code"):
+            is_code = np.array([own == codes for own in table[label].values()])
+            weights, intercept = np.zeros((1, len(self._tfidf.idf_))), 0.0
+            if not is_code.all():
+                svm = LinearSVC(C=self.c, dual=True, tol=1e-2, random_state=self.seed)
+                svm.fit(features[label], is_code)
+                weights, intercept = svm.coef_, svm.intercept_[0]
+            rows.append(sparse.csr_array(weights * (abs(weights) > _NEGLIGIBLE), dtype=np.float32))
+            intercepts.append(intercept)
+        self._weights = sparse.vstack(rows).T.tocsr()
+        self._intercepts = np.array(intercepts)
+
+    def _link(self, mentions: Sequence[Entry]) -> list[Codes]:
+        keys = {(m.label, m.text): (m.label, fold(m.text)) for m in mentions}
+        distinct, answers = sorted({key for key in keys.values() if key[1]}), {}
+        labels = np.array([label for label, _ in self._classes])
+        for start in range(0, len(distinct), _BLOCK):
+            block = distinct[start : start + _BLOCK]
+            features = self._tfidf.transform([text for _, text in block])
+            scores = (features @ self._weights).toarray() + self._intercepts
+            allowed = np.array([label for label, _ in block])[:, None] == labels
+            best = np.where(allowed, scores, -np.inf).argmax(axis=1)
+            choices, has_evidence = allowed.sum(axis=1), np.diff(features.indptr) > 0
+            for row in np.flatnonzero((choices == 1) | (choices > 1) & has_evidence):
+                answers[block[row]] = self._classes[best[row]][1]
+        return [answers.get(keys[m.label, m.text], ()) for m in mentions]
+
+    def _write(self, folder: Path) -> None:
+        ngrams = self._tfidf.get_feature_names_out().tolist()
+        store.write_json(folder / "svm.json", {"ngrams": ngrams, "classes": self._classes})
+        np.savez(folder / "vectors.npz", idf=self._tfidf.idf_, intercepts=self._intercepts)
+        sparse.save_npz(folder / "weights.npz", self._weights, compressed=False)
+
+    def _read(self, folder: Path) -> None:
+        content = store.read_json(folder / "svm.json")
+        self._classes = [(label, tuple(codes)) for label, codes in content["classes"]]
+        self._tfidf = self._vectorizer(content["ngrams"])
+        with np.load(folder / "vectors.npz") as arrays:
+            self._tfidf.idf_, self._intercepts = arrays["idf"], arrays["intercepts"]
+        self._weights = sparse.load_npz(folder / "weights.npz")

@@ -1,0 +1,1 @@
+"""Embeddings trained here on unlabelled text, or loaded from elsewhere."""

@@ -1,0 +1,1 @@
+"""Taggers: documents in, the same documents with predicted mentions out."""

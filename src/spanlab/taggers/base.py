@@ -1,0 +1,55 @@
+"""The interface of every tagger, and their registry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from spanlab.components import Component
+from spanlab.documents import Document, Entry
+from spanlab.errors import SpanlabError
+
+Table = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Predictions for gold documents, and tables without text for what spans cannot give."""
+
+    predictions: list[Document]
+    tables: dict[str, Table]
+
+
+@dataclass(kw_only=True)
+class Tagger(Component):
+    kind = "tagger"
+    registry: ClassVar[dict[str, str]] = {
+        "dictionary": "spanlab.taggers.dictionary:DictionaryTagger",
+        "bilstm-crf": "spanlab.taggers.bilstm_crf:BiLstmCrfTagger",
+        "transformer": "spanlab.taggers.transformer:TransformerTagger",
+    }
+
+    @property
+    def uses_lexicon(self) -> bool:
+        return False
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return False
+
+    def tuning_documents(self, documents: Sequence[Document]) -> list[Document]:
+        """Those of the training documents that `fit` scores but does not learn from."""
+        return []
+
+    def fit(
+        self,
+        documents: Sequence[Document],
+        lexicon: Sequence[Entry] = (),
+        unlabelled: Sequence[str] = (),
+    ) -> Self:
+        if not any(d.mentions for d in documents) and not (lexicon and self.uses_lexicon):
+            raise SpanlabError("The training documents have no mentions. Give labelled ones.")
+        return super().fit(documents, lexicon, unlabelled)
+
+    def evaluate(self, gold: Sequence[Document]) -> Evaluation:
+        """Predict from the texts alone. The gold serves only to count in the tables."""
+        return Evaluation(self.predict([d.with_mentions(()) for d in gold]), {})

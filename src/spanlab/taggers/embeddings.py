@@ -1,0 +1,78 @@
+"""Flair and FastText embeddings, stacked."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import flair
+import numpy as np
+import torch
+from flair.embeddings import TokenEmbeddings
+
+from spanlab.devices import fast_precision
+from spanlab.pretraining.characters import CharacterModel
+from spanlab.pretraining.vectors import WordVectors
+from spanlab.taggers.neural import by_token_budget
+
+_BATCH_CHARACTERS = 8192
+
+
+class StackedWords(TokenEmbeddings):  # type: ignore[misc]
+    """The vectors of Flair's `StackedEmbeddings`, computed without an object for each token."""
+
+    def __init__(self, models: dict[str, CharacterModel], vectors: WordVectors | None) -> None:
+        super().__init__()
+        self.name = "spanlab"
+        self.models, self.vectors = models, vectors
+
+    def save(self, folder: Path) -> None:
+        for direction, model in self.models.items():
+            model.save(folder / direction)
+        if self.vectors:
+            self.vectors.save(folder / "fasttext")
+
+    @classmethod
+    def load(cls, folder: Path, names: Sequence[str]) -> "StackedWords":
+        models = {name: CharacterModel.load(folder / name) for name in names if name != "fasttext"}
+        return cls(models, WordVectors.load(folder / "fasttext") if "fasttext" in names else None)
+
+    @property
+    def embedding_length(self) -> int:
+        widths = [model.network.nout or model.network.hidden_size for model in self.models.values()]
+        return int(sum(widths) + (self.vectors.vectors.shape[1] if self.vectors else 0))
+
+    def matrix(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
+        """A row for each word of the sentences, end to end, at half precision to save memory."""
+        if not sentences:
+            return torch.empty(0, self.embedding_length, dtype=torch.half)
+        parts = [_contextual(model, sentences) for model in self.models.values()]
+        if self.vectors:
+            distinct: dict[str, int] = {}
+            rows = [distinct.setdefault(w, len(distinct)) for words in sentences for w in words]
+            table = np.stack([self.vectors.vector(word) for word in distinct])
+            parts.append(torch.from_numpy(table).half()[rows])
+        return torch.cat(parts, dim=1)
+
+    def _add_embeddings_internal(self, sentences: list[Any]) -> None:
+        rows = self.matrix([[token.text for token in sentence] for sentence in sentences])
+        tokens = (token for sentence in sentences for token in sentence)
+        for token, row in zip(tokens, rows.float(), strict=True):
+            token.set_embedding(self.name, row)
+
+
+def _contextual(model: CharacterModel, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
+    """Each word's vector is the model's state once it has read the word and the space after."""
+    if model.lowercase:
+        sentences = [[word.lower() for word in words] for words in sentences]
+    network, lines = model.network, [" ".join(words) for words in sentences]
+    marker = network.document_delimiter
+    rows = [torch.empty(0)] * len(lines)
+    with torch.no_grad(), fast_precision(flair.device):
+        for batch in by_token_budget([len(line) for line in lines], _BATCH_CHARACTERS):
+            states = network.get_representation([lines[index] for index in batch], marker, " ")
+            states = states.half().cpu()
+            for column, index in enumerate(batch):
+                sizes = np.array([len(word) + 1 for word in sentences[index]])
+                read = sizes.cumsum() if network.is_forward_lm else sizes[::-1].cumsum()[::-1]
+                rows[index] = states[read - 1 + len(marker), column]
+    return torch.cat(rows)
