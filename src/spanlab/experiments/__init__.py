@@ -1,0 +1,1 @@
+"""Profiles, stored results, the study that notebooks drive, their runner and its report."""

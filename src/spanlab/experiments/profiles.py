@@ -1,0 +1,75 @@
+"""The profiles: which systems a run compares, and with what settings."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from spanlab.errors import SpanlabError, unknown
+from spanlab.linking.base import Linker
+from spanlab.taggers.base import Tagger
+
+Settings = Mapping[str, Mapping[str, Any]]
+"""Settings by the name of a tagger, a variant or a linker."""
+
+_CONTENT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+PROFILES = tuple(_CONTENT["profiles"])
+_NAME = re.compile(r"[\w-]+")
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    corpus: str
+    systems: list[str]
+    ablations: list[str]
+    tokenizers: list[str]
+    settings: Settings = field(default_factory=dict)
+    overrides: Settings = field(default_factory=dict)
+
+    @classmethod
+    def named(cls, name: str, overrides: Settings | None = None) -> "Profile":
+        """A profile with a user's settings on top. A variant that they define joins its systems."""
+        if name not in PROFILES:
+            raise unknown("profile", name, PROFILES)
+        overrides = overrides or {}
+        if not isinstance(overrides, Mapping) or not all(
+            isinstance(own, Mapping) and _NAME.fullmatch(str(key)) for key, own in overrides.items()
+        ):
+            raise SpanlabError(
+                f"settings cannot be {overrides!r}. Give them by system, whose name is letters, "
+                "digits and hyphens: {transformer: {epochs: 2}}."
+            )
+        content = _CONTENT["profiles"][name]
+        listed = [*content["systems"], *content["ablations"]]
+        added = [system for system in overrides if "--" in system and system not in listed]
+        profile = cls(
+            name, **content | {"systems": content["systems"] + added}, overrides=overrides
+        )
+        for system in overrides:
+            profile.linker(system) if system in Linker.registry else profile.tagger(system)
+        return profile
+
+    def tagger(self, system: str) -> Tagger:
+        """The untrained tagger of a system. Any system may end in `--seed<N>`."""
+        seeded = re.fullmatch(r"(.+)--seed(\d+)", system)
+        variant = seeded[1] if seeded else system
+        known = [*Tagger.registry, *_CONTENT["variants"], *self.overrides]
+        if variant not in known:
+            raise unknown("system", system, known)
+        base = variant.split("--")[0]
+        return Tagger.create(
+            base,
+            **{
+                **self.settings.get(base, {}),
+                **self.overrides.get(base, {}),
+                **_CONTENT["variants"].get(variant, {}),
+                **self.overrides.get(variant, {}),
+                **({"seed": int(seeded[2]), **self.overrides.get(system, {})} if seeded else {}),
+            },
+        )
+
+    def linker(self, name: str) -> Linker:
+        return Linker.create(name, **self.overrides.get(name, {}))

@@ -1,0 +1,225 @@
+"""A notebook's handle on one corpus under one profile: results in, figures out."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tokenizers import Tokenizer
+
+from spanlab.corpora.catalogue import data_folder
+from spanlab.corpora.loading import load_corpus
+from spanlab.corpora.pool import Pool, unlabelled_pool
+from spanlab.documents import Document
+from spanlab.errors import SpanlabError, unknown
+from spanlab.experiments.experiment import REFERENCE, Experiment, recorded
+from spanlab.experiments.profiles import Profile, Settings
+from spanlab.linking.base import Linker
+from spanlab.plots.figures import draw, save
+from spanlab.plots.markup import Prose
+from spanlab.plots.style import Plot
+from spanlab.results import Result
+from spanlab.taggers.base import Tagger
+from spanlab.text.subwords import load_tokenizer
+
+Names = Sequence[str] | str | None
+GOLD = "gold"
+_SOURCES = ("auto", "reference")
+_ORIGINS = {
+    "computed": "computed now",
+    "cache": "loaded from the cache",
+    "reference": "loaded from the reference record",
+}
+
+
+def is_reference(out: Path) -> bool:
+    return out.resolve().parts[-2:] == REFERENCE.parts
+
+
+def figures_folder(out: Path) -> Path:
+    return out.resolve().parents[1] / "figures" if is_reference(out) else out / "figures"
+
+
+def _listed(names: Names, default: Sequence[str]) -> list[str]:
+    if names is None:
+        return list(default)
+    names = names.split(",") if isinstance(names, str) else names
+    if not isinstance(names, Sequence) or not all(isinstance(name, str) for name in names):
+        raise SpanlabError(f"{names!r} is not a list of names. Write it as [first, second].")
+    return [name.strip() for name in names]
+
+
+class Study:
+    """Gives each result from the cache or the record if it is there, and computes it otherwise.
+
+    With `results="reference"` it only loads the record, by name, whatever the settings.
+    With `out`, figures and predictions are also written to that folder.
+    """
+
+    def __init__(
+        self,
+        profile: str = "demo",
+        corpus: str | Path | None = None,
+        *,
+        settings: Settings | None = None,
+        results: str = "auto",
+        out: str | Path | None = None,
+    ) -> None:
+        if results not in _SOURCES:
+            raise unknown("source of results", results, _SOURCES)
+        self.profile = Profile.named(profile, settings)
+        self._source = corpus or self.profile.corpus
+        self._record_only = results == "reference"
+        self.out = Path(out) if out else None
+        self.corpus = load_corpus(self._source, split=True)
+        if not any(document.mentions for document in self.corpus.evaluation):
+            raise SpanlabError(f"The evaluation split of {self._source} has no mentions to score.")
+        if self._record_only and settings:
+            raise SpanlabError("The reference results cannot follow settings. Use results='auto'.")
+        self.results: dict[str, Result] = {}
+        self._tokenizers: dict[str, Tokenizer] = {}
+
+    @cached_property
+    def pool(self) -> Pool:
+        return unlabelled_pool(self.corpus, self._source)
+
+    @property
+    def is_demo(self) -> bool:
+        return self._source == "demo" or (self.profile.name == "demo" and not self._record_only)
+
+    @property
+    def scope(self) -> str:
+        """What the scores rest on, to stand beside every one of them."""
+        corpus = self.corpus
+        used = (result.info["training_scope"] for result in self.results.values())
+        scope = (
+            f"{corpus.name}, {len(corpus.evaluation):,} {corpus.evaluation_split} documents; "
+            f"{next(used, corpus.training_scope)}."
+        )
+        cause = "model-written, model-labelled cases" if self._source == "demo" else "small models"
+        return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
+
+    def _repr_html_(self) -> str:
+        from spanlab import __version__
+
+        opening = f"spanlab {__version__}, profile {self.profile.name}."
+        return Prose([f"{opening} {self.corpus.describe()}"])._repr_html_()
+
+    def systems(self, names: Names = None) -> list[str]:
+        """The given names, or the profile's systems that make sense for this corpus."""
+        default = list(self.profile.systems)
+        if not self.corpus.lexicon and not self._record_only and "dictionary" in default:
+            default = [name for name in default if name != "dictionary--texts-only"]
+        return _listed(names, default)
+
+    def ablations(self, names: Names = None) -> list[str]:
+        return _listed(names, self.profile.ablations)
+
+    def check(self, systems: Names = None) -> None:
+        """Fail now if any of the systems could not be had, so that none trains in vain."""
+        for name in self.systems(systems):
+            if self._record_only:
+                self._recorded(name)
+            elif not (experiment := self._tagging(name)).stored():
+                experiment.component.check()
+
+    def tag(self, systems: Names = None) -> dict[str, Result]:
+        """Each system's predictions for the evaluation split."""
+        names = self.systems(systems)
+        self.check(names)
+        fetch = self._recorded if self._record_only else lambda n: self._tagging(n).result()
+        return {name: self.results.get(name) or self._keep(fetch(name)) for name in names}
+
+    def linkers(self, names: Names = None) -> dict[str, Linker]:
+        return {name: self.profile.linker(name) for name in _listed(names, list(Linker.registry))}
+
+    def link(self, linkers: Names = None, mentions: str = GOLD) -> dict[str, Result]:
+        """Each linker's codes for the gold mentions, or for those that a system found."""
+        chosen, inputs, found = self.linkers(linkers), self._mentions(mentions), {}
+        for linker, component in chosen.items():
+            name = f"{mentions}+{linker}"
+            experiment = Experiment(name, component, self.corpus, inputs)
+            found[linker] = self.results.get(name) or self._keep(
+                self._recorded(name) if self._record_only else experiment.result()
+            )
+        return found
+
+    def model(self, system: str) -> Tagger:
+        """A system's trained tagger, to try on other text. It is trained if it is not cached."""
+        return Tagger.load(self._tagging(system).trained() / "model")
+
+    def tokenizers(self, names: Names = None) -> dict[str, Tokenizer]:
+        """By short name. The default is the profile's, and any in `SPANLAB_DATA/vocabularies`."""
+        data = None if self.profile.name == "demo" else data_folder()
+        local = sorted(map(str, data.glob("vocabularies/*.txt"))) if data else []
+        chosen = _listed(names, self.profile.tokenizers + local)
+        for name in chosen:
+            if name not in self._tokenizers:
+                self._tokenizers[name] = load_tokenizer(name)
+        short = [Path(name).name.removesuffix(".txt").removesuffix("-vocab") for name in chosen]
+        labels = short if len(set(short)) == len(short) else chosen
+        return {label: self._tokenizers[name] for label, name in zip(labels, chosen, strict=True)}
+
+    def tokenizer_of(self, system: str) -> Tokenizer:
+        settings = self.tag([system])[system].info["settings"]
+        if "backbone" not in settings:
+            raise SpanlabError(f"{system} has no subword tokenizer. Name a transformer first.")
+        return next(iter(self.tokenizers([settings["backbone"]]).values()))
+
+    def sources(self) -> pd.DataFrame:
+        """Which results were loaded and which were computed, and what each had cost."""
+        rows: list[dict[str, Any]] = [
+            {
+                "system": name,
+                "result": _ORIGINS[result.origin],
+                "backbone": result.info["settings"].get("backbone", ""),
+                "training texts": len(result.info["training_documents"]),
+                "of which for tuning": len(result.info["tuning_documents"]),
+                "cases known by mentions only": len(result.info["lexicon_documents"]),
+                "training seconds": result.info["training_seconds"],
+            }
+            for name, result in self.results.items()
+        ]
+        return pd.DataFrame(rows).set_index("system")
+
+    def figure(self, kind: str, table: pd.DataFrame) -> Plot | Prose:
+        """Draw a figure from its table, and save both if the study has an `out` folder."""
+        if table.empty:
+            return Prose([f"These results give nothing to draw for {kind}."])
+        table = table.round(6).assign(note=self.scope)
+        plot = draw(kind, table)
+        if self.out:
+            save(plot, table, figures_folder(self.out) / f"{self.corpus.name}_{kind}")
+        return plot
+
+    def answer(self, *paragraphs: str) -> Prose:
+        """A notebook's closing words, with what they rest on."""
+        return Prose([*filter(None, paragraphs), self.scope])
+
+    def _tagging(self, system: str) -> Experiment:
+        tagger = self.profile.tagger(system)
+        unlabelled = self.pool.texts if tagger.uses_unlabelled else ()
+        return Experiment(system, tagger, self.corpus, self.corpus.evaluation, unlabelled)
+
+    def _mentions(self, source: str) -> list[Document]:
+        if source == GOLD:
+            return self.corpus.evaluation
+        found = self.tag([source])[source].predictions
+        return [d.with_mentions(found.get(d.id, ())) for d in self.corpus.evaluation]
+
+    def _recorded(self, name: str) -> Result:
+        result = recorded(self.corpus.name, name)
+        if result.exists():
+            return result
+        if known := sorted(path.stem for path in result.stem.parent.glob("*.json")):
+            raise unknown("reference result", name, known)
+        raise SpanlabError(
+            f"There is no reference record of {self.corpus.name}. Use results='auto'."
+        )
+
+    def _keep(self, result: Result) -> Result:
+        self.results[result.name] = result
+        if self.out:
+            result.copy_to(self.out / "predictions" / self.corpus.name)
+        return result

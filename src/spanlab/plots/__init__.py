@@ -1,0 +1,1 @@
+"""One look for every figure, each drawn from a table, and text shown as text."""

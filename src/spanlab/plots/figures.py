@@ -1,0 +1,151 @@
+"""Every figure by name, saved beside its table and redrawn from it."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from spanlab import store
+from spanlab.errors import unknown
+from spanlab.plots.charts import BOOTSTRAP, curves, dots
+from spanlab.plots.style import Plot
+
+_ONE_SEED = f"{BOOTSTRAP} One training seed for each system."
+_NUMBERS = ("value", "low", "high")
+
+FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
+    "seen-share": partial(
+        dots,
+        title="How many evaluation mentions were seen in training?",
+        axis="Share of evaluation mentions seen, ignoring case and accents",
+        row="label",
+        hue="training",
+    ),
+    "mention-lengths": partial(
+        curves,
+        title="How long are the mentions?",
+        axis="Share of mentions",
+        x="words in the mention",
+        hue="split",
+        panel="label",
+    ),
+    "tagger-f1": partial(
+        dots,
+        title="Which tagger finds the mentions?",
+        axis="Strict entity F1",
+        row="system",
+        panel="label",
+        method=_ONE_SEED,
+    ),
+    "seen-recall": partial(
+        dots,
+        title="Recall on mentions that each system has and has not seen",
+        axis="Strict recall",
+        row="system",
+        panel="label",
+        hue="mentions",
+        method=_ONE_SEED,
+    ),
+    "ablation": partial(
+        dots,
+        title="What does each part add to the BiLSTM-CRF?",
+        axis="Change in strict F1",
+        row="system",
+        panel="label",
+        reference=0,
+        method="Differences from the full model. Bars are 95% paired bootstrap intervals over "
+        "documents; they do not cover the variation between training seeds.",
+    ),
+    "training-curves": partial(
+        curves,
+        title="Early stopping on the held-out training slice",
+        axis="Strict F1 on the tuning slice",
+        x="epoch",
+        hue="system",
+        method="The best epoch is kept; the evaluation split plays no part.",
+    ),
+    "token-entity": partial(
+        dots,
+        title="The same predictions, scored by token and by entity",
+        axis="F1",
+        row="measure",
+        hue="system",
+        method=f"{_ONE_SEED} Subword scores are of a transformer's own pieces.",
+    ),
+    "words-and-mentions": partial(
+        curves,
+        title="Long mentions get most words right and still fail as a whole",
+        axis="Share right",
+        x="words in the mention",
+        hue="unit",
+        panel="system",
+    ),
+    "pieces-per-word": partial(
+        dots,
+        title="How finely does each tokenizer cut the words?",
+        axis="Pieces per word",
+        row="tokenizer",
+        hue="words",
+        reference=1,
+    ),
+    "fragmentation-recall": partial(
+        curves,
+        title="Is a mention cut into more pieces missed more often?",
+        axis="Strict recall",
+        x="pieces per word",
+        hue="system",
+        panel="mentions",
+        method=f"{BOOTSTRAP} Every system is grouped by the first one's tokenizer; a band "
+        "includes its upper end, and needs 10 mentions to be shown.",
+    ),
+    "linking-accuracy": partial(
+        dots,
+        title="Which linker gives gold mentions their codes?",
+        axis="Accuracy",
+        row="linker",
+        panel="mentions",
+        method=f"{BOOTSTRAP} Labels that only ever have one code are left out. Linkers also "
+        "learn from training mentions without text.",
+    ),
+    "end-to-end": partial(
+        dots,
+        title="From raw text to codes",
+        axis="Strict F1",
+        row="system",
+        panel="label",
+        method=_ONE_SEED,
+    ),
+}
+
+
+def draw(kind: str, table: pd.DataFrame) -> Plot:
+    if kind not in FIGURES:
+        raise unknown("figure", kind, FIGURES)
+    return FIGURES[kind](table)
+
+
+def save(plot: Plot, table: pd.DataFrame, stem: Path) -> None:
+    """Write PNG, SVG and CSV. A quote before a cell keeps a spreadsheet from running it."""
+    with store.atomic(stem.with_name(f"{stem.name}.csv")) as draft:
+        guarded = table.map(lambda c: f"'{c}" if isinstance(c, str) and c[:1] in "=+-@'" else c)
+        guarded.to_csv(draft, index=False, lineterminator="\n")
+    for suffix, metadata in (("png", {}), ("svg", {"Date": None})):
+        with store.atomic(stem.with_name(f"{stem.name}.{suffix}")) as draft:
+            plot.savefig(draft, metadata=metadata)
+            plot.set_layout_engine("none")  # laid out once, for both formats
+
+
+def read_table(path: Path) -> pd.DataFrame:
+    table = pd.read_csv(path, dtype=str, keep_default_na=False)
+    table = table.map(lambda cell: cell.removeprefix("'"))
+    return table.assign(**{c: pd.to_numeric(table[c]) for c in _NUMBERS if c in table})
+
+
+def redraw(tables: Path, out: Path) -> int:
+    """Draw each `<corpus>_<figure>.csv` of a folder again, and return how many there were."""
+    paths = sorted(tables.glob("*.csv"))
+    for path in paths:
+        table = read_table(path)
+        save(draw(path.stem.rpartition("_")[2], table), table, out / path.stem)
+    return len(paths)

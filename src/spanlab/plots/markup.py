@@ -1,0 +1,44 @@
+"""Prose and highlighted documents for notebooks. Whatever the text holds, it shows as typed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from spanlab.documents import Document
+from spanlab.plots.style import COLOURS
+
+_NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
+
+
+@dataclass(frozen=True)
+class Prose:
+    paragraphs: Sequence[str]
+
+    def __repr__(self) -> str:
+        return "\n\n".join(self.paragraphs)
+
+    def _repr_html_(self) -> str:
+        return f"<div {_NO_MATHS}>{''.join(f'<p>{escape(p)}</p>' for p in self.paragraphs)}</div>"
+
+
+@dataclass(frozen=True)
+class Highlighted:
+    """A document with its mentions marked. Of overlapping mentions, the first and longest shows."""
+
+    document: Document
+
+    def _repr_html_(self) -> str:
+        text, parts, done = self.document.text, [], 0
+        labels = sorted({mention.label for mention in self.document.mentions})
+        for mention in sorted(self.document.mentions, key=lambda m: (m.start, -m.end)):
+            if mention.start >= done:
+                colour = COLOURS[labels.index(mention.label) % len(COLOURS)]
+                caption = escape(f"{mention.label} {'|'.join(mention.codes)}".strip())
+                parts.append(
+                    f'{escape(text[done : mention.start])}<mark style="background:{colour}33;'
+                    f'color:inherit;padding:0 .2em">{escape(text[mention.start : mention.end])} '
+                    f"<small><b>{caption}</b></small></mark>"
+                )
+                done = mention.end
+        body = "".join(parts) + escape(text[done:])
+        return f'<div {_NO_MATHS} style="white-space:pre-wrap;line-height:1.9">{body}</div>'

@@ -1,0 +1,92 @@
+"""Stored predictions: what sits between slow training and quick analysis."""
+
+import gzip
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from spanlab import store
+from spanlab.corpora.tables import read_mentions
+from spanlab.documents import Annotations, Document
+
+_HEADER = "filename\tlabel\toff0\toff1\tcode\tconfidence\n"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A system's predictions for an evaluation split, as files without any text.
+
+    `<stem>.tsv.gz` has the mentions, `<stem>.json` says how they were made, and each
+    `<stem>.<table>.csv.gz` holds what spans cannot give.
+    """
+
+    name: str
+    stem: Path
+    origin: str = "loaded"
+
+    def _file(self, suffix: str) -> Path:
+        return self.stem.with_name(self.stem.name + suffix)
+
+    def exists(self) -> bool:
+        return self._file(".json").is_file()
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        return store.read_manifest(self._file(".json"), "result")
+
+    @cached_property
+    def predictions(self) -> Annotations:
+        return read_mentions(self._file(".tsv.gz"))
+
+    @property
+    def learned_from(self) -> set[str]:
+        """The ids of the documents whose mentions this system has seen."""
+        given = {*self.info["training_documents"], *self.info["lexicon_documents"]}
+        return given - set(self.info["tuning_documents"])
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        if name not in self.info["tables"]:
+            return None
+        # Ids and labels stay text even when they look like numbers or `NA`.
+        columns = self.info["tables"][name]
+        return pd.read_csv(
+            self._file(f".{name}.csv.gz"), dtype=columns, keep_default_na=False, na_values=[""]
+        )
+
+    def write(
+        self,
+        predictions: Sequence[Document],
+        tables: Mapping[str, list[dict[str, Any]]],
+        info: dict[str, Any],
+    ) -> None:
+        lines = [
+            f"{d.id}\t{m.label}\t{m.start}\t{m.end}\t{'|'.join(m.codes)}\t"
+            f"{'' if m.confidence is None else round(m.confidence, 4)}\n"
+            for d in predictions
+            for m in d.mentions
+        ]
+        contents = {".tsv.gz": _HEADER + "".join(lines)}
+        text_columns = {}
+        for name, rows in tables.items():
+            if rows:
+                contents[f".{name}.csv.gz"] = pd.DataFrame(rows).to_csv(index=False)
+                text_columns[name] = {k: "str" for k, v in rows[0].items() if isinstance(v, str)}
+        for suffix, content in contents.items():
+            with store.atomic(self._file(suffix)) as draft:
+                draft.write_bytes(gzip.compress(content.encode(), mtime=0))
+        store.write_manifest(self._file(".json"), "result", info | {"tables": text_columns})
+
+    def copy_to(self, folder: Path) -> None:
+        """Copy the files under the system's name. The manifest comes last, as it marks them whole."""
+        target = Result(self.name, folder / self.name)
+        if target.stem.resolve() == self.stem.resolve():
+            return
+        target._file(".json").unlink(missing_ok=True)
+        for suffix in (".tsv.gz", *(f".{name}.csv.gz" for name in self.info["tables"]), ".json"):
+            with store.atomic(target._file(suffix)) as draft:
+                shutil.copyfile(self._file(suffix), draft)
