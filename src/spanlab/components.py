@@ -68,6 +68,10 @@ class Component(ABC):
     def settings(self) -> dict[str, Any]:
         return {setting.name: getattr(self, setting.name) for setting in fields(self)}
 
+    def with_seed(self, seed: int) -> Self:
+        """An untrained copy with that seed, if this component draws random numbers at all."""
+        return type(self)(**self.settings | ({"seed": seed} if "seed" in self.settings else {}))
+
     def identity(self) -> list[Any]:
         """All that decides the result apart from the data, files named in settings included."""
         paths = [Path(v) for v in self.settings.values() if isinstance(v, str) and v]

@@ -111,14 +111,26 @@ class Study:
         default = list(self.profile.systems)
         if not self.corpus.lexicon and not self._record_only and "dictionary" in default:
             default = [name for name in default if name != "dictionary--texts-only"]
-        return _listed(names, default)
+        if chosen := _listed(names, default):
+            return chosen
+        raise SpanlabError("The list of systems is empty. Name at least one.")
+
+    def lead(self, systems: Names = None) -> str:
+        """The system to look at closely: the first transformer, if there is one."""
+        among = self.systems(systems)
+        return next((s for s in among if s.startswith("transformer")), among[0])
 
     def ablations(self, names: Names = None) -> list[str]:
-        return _listed(names, self.profile.ablations)
+        """The full BiLSTM-CRF and the variants to set against it, or nothing if there are none."""
+        variants = _listed(names, self.profile.ablations)
+        return ["bilstm-crf", *variants] if variants else []
+
+    def ablate(self, names: Names = None) -> dict[str, Result]:
+        return self.tag(chosen) if (chosen := self.ablations(names)) else {}
 
     def check(self, systems: Names = None) -> None:
         """Fail now if any of the systems could not be had, so that none trains in vain."""
-        for name in self.systems(systems):
+        for name in _listed(systems, self.systems()):
             if self._record_only:
                 self._recorded(name)
             elif not (experiment := self._tagging(name)).stored():
@@ -162,7 +174,11 @@ class Study:
         return {label: self._tokenizers[name] for label, name in zip(labels, chosen, strict=True)}
 
     def tokenizer_of(self, system: str) -> Tokenizer:
-        settings = self.tag([system])[system].info["settings"]
+        """The tokenizer of a system's backbone, which needs no training."""
+        if self._record_only:
+            settings = self._recorded(system).info["settings"]
+        else:
+            settings = self.profile.tagger(system).settings
         if "backbone" not in settings:
             raise SpanlabError(f"{system} has no subword tokenizer. Name a transformer first.")
         return next(iter(self.tokenizers([settings["backbone"]]).values()))

@@ -75,7 +75,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
     ),
     "words-and-mentions": partial(
         curves,
-        title="Long mentions get most words right and still fail as a whole",
+        title="Words found against whole mentions found",
         axis="Share right",
         x="words in the mention",
         hue="unit",

@@ -1,6 +1,6 @@
 """Scoring a file of predictions against a gold table or corpus."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from spanlab.errors import SpanlabError
 from spanlab.scoring.entities import require_shared_documents, score_entities
 from spanlab.scoring.impact import score_impact
 from spanlab.scoring.intervals import compare, interval
-from spanlab.scoring.tally import Tally
+from spanlab.scoring.tally import Scores, Tally
 from spanlab.scoring.tokens import score_tokens
 from spanlab.text.tags import OUTSIDE
 
@@ -42,6 +42,41 @@ def score_files(
         bounds = list(difference[1:])
         report["versus"] = {"f1_difference": difference.value, "interval": bounds, "p": p_value}
     return report
+
+
+def format_scores(report: dict[str, Any]) -> str:
+    """A report of `score_files` as a table for the terminal."""
+    from tabulate import tabulate
+
+    def rows(name: str, scores: dict[str, Any]) -> Iterator[list[Any]]:
+        yield [name, *(scores[measure] for measure in Scores._fields)]
+        for key, value in scores.items():
+            if key == "labels" and "words" not in name:
+                for label, own in value.items():
+                    yield from rows(f"{name}: {label}", own)
+            elif key == "macro":
+                yield from rows(f"{name}, macro", value)
+
+    table = list(rows("official", report))
+    for key, value in report.items():
+        if isinstance(value, dict) and "f1" in value and key != "macro":
+            table += rows(
+                key.replace("_", " ").replace(" o", " O" if "words" in key else " o"), value
+            )
+    lines = [tabulate(table, ["", "precision", "recall", "F1"], floatfmt=".4f"), ""]
+    lines.append(
+        "F1, with its 95% interval: {:.4f} [{:.4f}, {:.4f}]".format(
+            report["f1"], *report["f1_interval"]
+        )
+    )
+    if versus := report.get("versus"):
+        numbers = (versus["f1_difference"], *versus["interval"], versus["p"])
+        lines.append(
+            "Less the other system's: {:+.4f} [{:+.4f}, {:+.4f}], p = {:.4f}".format(*numbers)
+        )
+    if ignored := report.get("ignored_documents"):
+        lines.append(f"Ignored the predictions for {ignored} document(s) that the gold lacks.")
+    return "\n".join(lines)
 
 
 def _is_table(source: str | Path) -> bool:

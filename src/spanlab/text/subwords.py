@@ -1,5 +1,6 @@
 """Subword tokenizers, and the alignment of their pieces with our words."""
 
+import json
 import unicodedata
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -53,6 +54,16 @@ def plain_copy(tokenizer: Any) -> Tokenizer:
     copy.no_padding()
     copy.encode_special_tokens = True
     return copy
+
+
+def unknown_id(tokenizer: Tokenizer) -> int:
+    """The id of the unknown piece, or -1 for a tokenizer that can spell anything."""
+    if hasattr(tokenizer.model, "unk_token"):
+        piece = tokenizer.model.unk_token
+        found = tokenizer.token_to_id(piece) if piece else None
+    else:  # a Unigram model shows it only when serialised
+        found = json.loads(tokenizer.to_str())["model"].get("unk_id")
+    return -1 if found is None else int(found)
 
 
 def from_hub(auto_class: str, name: str, **options: Any) -> Any:

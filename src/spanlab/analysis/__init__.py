@@ -1,0 +1,1 @@
+"""Analyses: stored results in, small tables out, and the answer that each table gives."""

@@ -1,0 +1,43 @@
+"""One self-contained HTML page from a run's executed notebooks."""
+
+import base64
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import nbformat
+from jinja2 import Environment
+from markdown_it import MarkdownIt
+
+from spanlab import __version__, store
+from spanlab.experiments.study import Study
+
+RERUN = "spanlab run --profile cpu --corpus livingner --fresh"
+
+
+def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
+    """Gather the notebooks in `out` that ran to their end. A demo adds the recorded figures."""
+    notebooks = [nbformat.read(path, as_version=4) for path in sorted(out.glob("*.ipynb"))]
+    figures = sorted(store.bundled("figures").glob("*.png")) if study.is_demo else []
+    template = Path(__file__).with_suffix(".html").read_text("utf-8")
+    page = (
+        Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+        .from_string(template)
+        .render(
+            study=study,
+            version=__version__,
+            remarks=remarks,
+            notebooks=[notebook for notebook in notebooks if _finished(notebook)],
+            markdown=MarkdownIt("js-default").render,
+            recorded={path.stem: base64.b64encode(path.read_bytes()).decode() for path in figures},
+            rerun=RERUN,
+        )
+    )
+    with store.atomic(out / "report.html") as draft:
+        draft.write_text(page, "utf-8")
+    return out / "report.html"
+
+
+def _finished(notebook: Any) -> bool:
+    record = notebook.metadata.get("papermill", {})
+    return bool(record.get("end_time")) and not record.get("exception")

@@ -1,0 +1,196 @@
+"""Running notebooks through papermill, after checking all that can be checked beforehand."""
+
+import ast
+import logging
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from traitlets import default
+
+from spanlab import store
+from spanlab.corpora.catalogue import CATALOGUE
+from spanlab.errors import SpanlabError, first_line, unknown
+from spanlab.experiments.report import write_report
+from spanlab.experiments.study import Study, is_reference
+from spanlab.progress import BATCH, say
+
+_OPTIONS = ("profile", "corpus", "out")
+_ANSI = re.compile(r"\x1b\[[\d;]*m")
+
+
+class NotebookError(SpanlabError):
+    """A cell failed. The message names the notebook, the cell and the cause."""
+
+
+class _OwnKernel(AsyncKernelManager):
+    """Starts this interpreter, whatever kernels are or are not registered."""
+
+    @default("kernel_spec_manager")
+    def _no_registered_kernels(self) -> KernelSpecManager:
+        return KernelSpecManager(kernel_dirs=[])
+
+    @default("transport")
+    def _no_network_where_possible(self) -> str:
+        return "ipc" if os.name == "posix" else "tcp"
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    """Set variables for this process and the kernels that it starts."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def find_notebooks(names: Sequence[str]) -> list[Path]:
+    """Notebooks by path, name (`taggers`) or number (`2`); without names, the main path."""
+    ours = sorted(store.bundled("notebooks").glob("*.ipynb"))
+    if not names:
+        return [path for path in ours if _metadata(path).get("main_path")]
+    aliases = {}
+    for path in ours:
+        number, _, title = path.stem.partition("_")
+        aliases |= dict.fromkeys((number, number.lstrip("0"), title, path.stem, path.name), path)
+    for name in names:
+        if name not in aliases and not Path(name).is_file():
+            raise unknown("notebook", name, [path.stem.partition("_")[2] for path in ours])
+    own = [name.endswith(".ipynb") and Path(name).is_file() for name in names]
+    return [
+        Path(n) if is_file else aliases.get(n, Path(n))
+        for n, is_file in zip(names, own, strict=True)
+    ]
+
+
+def _metadata(path: Path) -> dict[str, Any]:
+    try:
+        return dict(nbformat.read(path, as_version=4).metadata.get("spanlab", {}))
+    except (ValueError, nbformat.ValidationError) as error:
+        raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
+
+
+def _defaults(path: Path) -> dict[str, Any]:
+    """The parameters that a notebook declares, with their defaults where those are literals."""
+    defaults = {}
+    for name, parameter in papermill.inspect_notebook(nbformat.read(path, as_version=4)).items():
+        try:
+            defaults[name] = ast.literal_eval(parameter["default"])
+        except (ValueError, SyntaxError):
+            defaults[name] = None
+    return defaults
+
+
+def run(
+    names: Sequence[str] = (),
+    *,
+    profile: str | None = None,
+    corpus: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    fresh: bool = False,
+    out: Path | None = None,
+) -> Path:
+    """Execute the notebooks in order, and return the path of the report."""
+    given = dict(parameters or {})
+    notebooks = {path: _metadata(path) for path in find_notebooks(names)}
+    declared = {path: _defaults(path) for path in notebooks}
+    known = sorted({name for own in declared.values() for name in own} - set(_OPTIONS))
+    for name in given:
+        if name in _OPTIONS:
+            raise SpanlabError(f"Set {name} with --{name}, not with -p.")
+        if name not in known:
+            raise unknown("parameter", name, known)
+    profile = profile or ("cpu" if corpus and corpus != "demo" else "demo")
+    study = Study(
+        profile, corpus, settings=given.get("settings"), results=given.get("results", "auto")
+    )
+    say(study.corpus.describe())
+    out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
+    if is_reference(out) and (profile != "cpu" or corpus not in (None, *CATALOGUE)):
+        raise SpanlabError(
+            f"{out} records the cpu profile on public corpora. Choose another --out."
+        )
+
+    skipped = [
+        p for p, own in notebooks.items() if own.get("needs_codes") and not study.corpus.has_codes
+    ]
+    remarks = [f"Skipped {path.stem}: {study.corpus.name} has no codes." for path in skipped]
+    planned = [path for path in notebooks if path not in skipped]
+    values = given | {"profile": profile, "corpus": corpus, "out": str(out)}
+    with _environment({store.FRESH_SINCE: str(time.time())} if fresh else {}):
+        for path in planned:
+            _check(study, {name: given.get(name, value) for name, value in declared[path].items()})
+        if not is_reference(out) and not out.exists():
+            out.mkdir(parents=True)
+            (out / ".gitignore").write_text("# A run may hold clinical text.\n*\n")
+        for remark in remarks:
+            say(remark)
+        for count, path in enumerate(planned, 1):
+            say(f"[{count}/{len(planned)}] {path.stem}")
+            own = {name: value for name, value in values.items() if name in declared[path]}
+            _execute(path, out / f"{study.corpus.name}_{path.name}", own)
+    return write_report(out, study, remarks)
+
+
+def _check(study: Study, parameters: Mapping[str, Any]) -> None:
+    """Meet every bad name or unreachable model now, rather than hours into the run."""
+    if "systems" in parameters:
+        study.check(parameters["systems"])
+    if "ablations" in parameters:
+        study.check(study.ablations(parameters["ablations"]))
+    if parameters.get("tagger"):
+        study.check(parameters["tagger"])
+    if "linkers" in parameters:
+        study.linkers(parameters["linkers"])
+    if "tokenizers" in parameters:
+        study.tokenizers(parameters["tokenizers"])
+    if "tokenizers" in parameters and "systems" in parameters:
+        study.tokenizer_of(study.systems(parameters["systems"])[0])
+
+
+def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
+    logging.getLogger("papermill").setLevel(logging.ERROR)
+    failure = None
+    with store.atomic(target) as draft, _environment({BATCH: "1"}):
+        try:
+            notebook = papermill.execute_notebook(
+                nbformat.read(source, as_version=4),
+                str(draft).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
+                parameters,
+                kernel_name="python3",
+                language="python",
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                kernel_manager_class=_OwnKernel,
+                # The kernel's own standard error is ours, and carries its progress.
+                extra_arguments=["--IPKernelApp.capture_fd_output=False"],
+            )
+        except papermill.PapermillExecutionError as error:
+            failure = error
+        except RuntimeError as error:
+            raise NotebookError(
+                f"{source.name} stopped: {first_line(error)}. If memory ran out, lower batch_tokens."
+            ) from error
+        else:
+            notebook.metadata.papermill.update(input_path=source.name, output_path=target.name)
+            nbformat.write(notebook, draft)
+    if failure:
+        cause = _ANSI.sub("", failure.evalue)
+        cause = cause if failure.ename == SpanlabError.__name__ else f"{failure.ename}: {cause}"
+        line = failure.source.strip().partition("\n")[0]
+        raise NotebookError(
+            f"{source.name} failed in cell In[{failure.exec_count}] (`{line}`): {cause}\n"
+            f"The traceback is in {target}. Finished experiments are kept for the next run."
+        )
