@@ -82,7 +82,7 @@ class Result:
         store.write_manifest(self._file(".json"), "result", info | {"tables": text_columns})
 
     def copy_to(self, folder: Path) -> None:
-        """Copy the files under the system's name. The manifest comes last, as it marks them whole."""
+        """Copy the files under the system's name. The manifest, last, marks them whole."""
         target = Result(self.name, folder / self.name)
         if target.stem.resolve() == self.stem.resolve():
             return

@@ -10,7 +10,7 @@ import pandas as pd
 from spanlab.documents import Corpus, Document, Entry, entries
 from spanlab.results import Result
 from spanlab.scoring.intervals import Interval, bootstrap
-from spanlab.scoring.tally import Floats
+from spanlab.scoring.tally import Floats, divide
 from spanlab.text.words import fold, words
 
 ALL = "All labels"
@@ -29,7 +29,9 @@ def mention_table(documents: Sequence[Document]) -> pd.DataFrame:
             text = document.text_of(mention)
             length = sum(word[0].isalnum() for word in words(text))
             rows.append((document.id, *mention[:4], fold(text), max(length, 1)))
-    table = pd.DataFrame(rows, columns=["filename", "start", "end", "label", "codes", "form", "words"])
+    table = pd.DataFrame(
+        rows, columns=["filename", "start", "end", "label", "codes", "form", "words"]
+    )
     table[LENGTH] = [str(n) if n < 4 else "4+" for n in table["words"]]
     return table.drop_duplicates(["filename", "start", "end", "label"], ignore_index=True)
 
@@ -78,7 +80,7 @@ def with_scopes(table: pd.DataFrame) -> pd.DataFrame:
 def ratio(totals: Floats) -> Floats:
     """The first total over the second; NaN where a resample has none of the second."""
     top, bottom = totals[..., 0], totals[..., 1]
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom > 0)
+    return np.where(bottom > 0, divide(top, bottom), np.nan)
 
 
 def rates(table: pd.DataFrame, by: list[str], top: str, bottom: str | None = None) -> pd.DataFrame:

@@ -65,4 +65,4 @@ def compare_tokenizers(source: str, names: Sequence[str]) -> list[dict[str, Any]
 
 def format_measures(rows: Sequence[dict[str, Any]]) -> str:
     headers = ["tokenizer", "per word", "in mentions", "outside", "per mention", "split", "unknown"]
-    return tabulate([list(row.values()) for row in rows], headers, floatfmt=".3f")
+    return str(tabulate([list(row.values()) for row in rows], headers, floatfmt=".3f"))

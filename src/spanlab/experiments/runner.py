@@ -61,7 +61,7 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
     ours = sorted(store.bundled("notebooks").glob("*.ipynb"))
     if not names:
         return [path for path in ours if _metadata(path).get("main_path")]
-    aliases = {}
+    aliases: dict[str, Path] = {}
     for path in ours:
         number, _, title = path.stem.partition("_")
         aliases |= dict.fromkeys((number, number.lstrip("0"), title, path.stem, path.name), path)
@@ -75,17 +75,28 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
     ]
 
 
-def _metadata(path: Path) -> dict[str, Any]:
+def _read(path: Path) -> Any:
+    """A notebook, set to run on this interpreter."""
     try:
-        return dict(nbformat.read(path, as_version=4).metadata.get("spanlab", {}))
+        notebook = nbformat.read(path, as_version=4)
     except (ValueError, nbformat.ValidationError) as error:
         raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
+    notebook.metadata.kernelspec = {
+        "name": "python3",
+        "display_name": "Python 3",
+        "language": "python",
+    }
+    return notebook
+
+
+def _metadata(path: Path) -> dict[str, Any]:
+    return dict(_read(path).metadata.get("spanlab", {}))
 
 
 def _defaults(path: Path) -> dict[str, Any]:
     """The parameters that a notebook declares, with their defaults where those are literals."""
     defaults = {}
-    for name, parameter in papermill.inspect_notebook(nbformat.read(path, as_version=4)).items():
+    for name, parameter in papermill.inspect_notebook(_read(path)).items():
         try:
             defaults[name] = ast.literal_eval(parameter["default"])
         except (ValueError, SyntaxError):
@@ -166,11 +177,9 @@ def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
     with store.atomic(target) as draft, _environment({BATCH: "1"}):
         try:
             notebook = papermill.execute_notebook(
-                nbformat.read(source, as_version=4),
+                _read(source),
                 str(draft).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
                 parameters,
-                kernel_name="python3",
-                language="python",
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 kernel_manager_class=_OwnKernel,
@@ -181,7 +190,7 @@ def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
             failure = error
         except RuntimeError as error:
             raise NotebookError(
-                f"{source.name} stopped: {first_line(error)}. If memory ran out, lower batch_tokens."
+                f"{source.name} stopped: {first_line(error)}. If out of memory, lower batch_tokens."
             ) from error
         else:
             notebook.metadata.papermill.update(input_path=source.name, output_path=target.name)

@@ -166,6 +166,8 @@ class Study:
         data = None if self.profile.name == "demo" else data_folder()
         local = sorted(map(str, data.glob("vocabularies/*.txt"))) if data else []
         chosen = _listed(names, self.profile.tokenizers + local)
+        if not chosen:
+            raise SpanlabError("The list of tokenizers is empty. Name at least one.")
         for name in chosen:
             if name not in self._tokenizers:
                 self._tokenizers[name] = load_tokenizer(name)

@@ -47,8 +47,8 @@ def series(index: int) -> dict[str, Any]:
 @contextmanager
 def canvas(
     table: pd.DataFrame, title: str, method: str, size: tuple[float, float]
-) -> Iterator[Any]:
-    """Yield the area to draw in, between a title and a note on the data and the method."""
+) -> Iterator[Plot]:
+    """Yield a plot to draw in, between a title and a note on the data and the method."""
     width, height = size
     source = str(table["note"].iloc[0]) if "note" in table else ""
     is_demo = source.startswith("DEMO")

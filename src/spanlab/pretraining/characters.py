@@ -66,7 +66,7 @@ def flair_dictionary(items: Sequence[str]) -> Dictionary:
 
 
 def pretrained_character_model(name: str) -> CharacterModel:
-    """Load by Flair's name (`es-clinical-forward`) or path. Such a file is a pickle: it runs code."""
+    """Load by Flair's name (`es-forward`) or path. Such a file is a pickle, and can run code."""
     try:
         embeddings = FlairEmbeddings(name)
     except Exception as error:  # a download or a pickle can fail in any way

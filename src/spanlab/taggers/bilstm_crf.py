@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,13 +14,14 @@ from spanlab.documents import Mention
 from spanlab.errors import SpanlabError
 from spanlab.taggers.neural import Encoded, NeuralTagger
 from spanlab.text.tags import from_tags
-from spanlab.text.words import sentences, word_spans, words
+from spanlab.text.words import sentence_words, sentences, word_spans, words
 
 # Flair takes seconds to import, which a notebook that finds its results stored need not pay.
 if TYPE_CHECKING:
     from spanlab.taggers.embeddings import StackedWords
 
 AUTO = "auto"
+_CALIBRATION_SENTENCES = 1000
 _EMBEDDINGS = ("forward", "backward", "fasttext")
 
 
@@ -88,8 +90,10 @@ class BiLstmCrfTagger(NeuralTagger):
             {name: models[name] for name in sources if name in models}, word_vectors
         )
 
-    def _build(self, texts: Sequence[str]) -> None:
-        embeddings = self._stack(self._sources, texts)
+    def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
+        embeddings = self._stack(self._sources, unlabelled)
+        sample = (own[: self.window] for text in training for own in sentence_words(text))
+        embeddings.calibrate(list(islice(sample, _CALIBRATION_SENTENCES)))
         torch.manual_seed(self.seed)  # alike whether the embeddings were trained or cached
         self._assemble(embeddings)
 

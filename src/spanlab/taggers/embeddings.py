@@ -15,6 +15,7 @@ from spanlab.pretraining.vectors import WordVectors
 from spanlab.taggers.neural import by_token_budget
 
 _BATCH_CHARACTERS = 8192
+_SPREAD = 0.25
 
 
 class StackedWords(TokenEmbeddings):  # type: ignore[misc]
@@ -24,6 +25,8 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
         super().__init__()
         self.name = "spanlab"
         self.models, self.vectors = models, vectors
+        self.register_buffer("centre", torch.zeros(self.embedding_length))
+        self.register_buffer("scale", torch.ones(self.embedding_length))
 
     def save(self, folder: Path) -> None:
         for direction, model in self.models.items():
@@ -41,17 +44,35 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
         widths = [model.network.nout or model.network.hidden_size for model in self.models.values()]
         return int(sum(widths) + (self.vectors.vectors.shape[1] if self.vectors else 0))
 
-    def matrix(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
-        """A row for each word of the sentences, end to end, at half precision to save memory."""
-        if not sentences:
-            return torch.empty(0, self.embedding_length, dtype=torch.half)
+    def parts(self, sentences: Sequence[Sequence[str]]) -> list[torch.Tensor]:
+        """For each embedding, a row for each word of the sentences, end to end."""
         parts = [_contextual(model, sentences) for model in self.models.values()]
         if self.vectors:
             distinct: dict[str, int] = {}
             rows = [distinct.setdefault(w, len(distinct)) for words in sentences for w in words]
             table = np.stack([self.vectors.vector(word) for word in distinct])
-            parts.append(torch.from_numpy(table).half()[rows])
-        return torch.cat(parts, dim=1)
+            parts.append(torch.from_numpy(table)[rows])
+        return parts
+
+    def calibrate(self, sentences: Sequence[Sequence[str]]) -> None:
+        """Centre the embeddings on some text, and give each the same spread.
+
+        Vectors trained on little text are nearly alike, and would otherwise tell a tagger nothing.
+        """
+        parts = self.parts(sentences)
+        spreads = [(part - part.mean(dim=0)).square().mean().sqrt() for part in parts]
+        scales = [
+            (_SPREAD / s if s else s + 1).expand(p.shape[1])
+            for s, p in zip(spreads, parts, strict=True)
+        ]
+        self.centre, self.scale = torch.cat(parts, dim=1).mean(dim=0), torch.cat(scales)
+
+    def matrix(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
+        """The `parts` side by side and calibrated, at half precision to save memory."""
+        if not sentences:
+            return torch.empty(0, self.embedding_length, dtype=torch.half)
+        rows = torch.cat(self.parts(sentences), dim=1)
+        return rows.sub_(self.centre.cpu()).mul_(self.scale.cpu()).clamp_(-1e4, 1e4).half()
 
     def _add_embeddings_internal(self, sentences: list[Any]) -> None:
         rows = self.matrix([[token.text for token in sentence] for sentence in sentences])
@@ -70,9 +91,9 @@ def _contextual(model: CharacterModel, sentences: Sequence[Sequence[str]]) -> to
     with torch.no_grad(), fast_precision(flair.device):
         for batch in by_token_budget([len(line) for line in lines], _BATCH_CHARACTERS):
             states = network.get_representation([lines[index] for index in batch], marker, " ")
-            states = states.half().cpu()
+            states = states.cpu()
             for column, index in enumerate(batch):
                 sizes = np.array([len(word) + 1 for word in sentences[index]])
                 read = sizes.cumsum() if network.is_forward_lm else sizes[::-1].cumsum()[::-1]
                 rows[index] = states[read - 1 + len(marker), column]
-    return torch.cat(rows)
+    return torch.cat(rows).float()

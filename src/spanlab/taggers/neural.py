@@ -83,8 +83,8 @@ class NeuralTagger(Tagger):
         self.history: Table = []
 
     @abstractmethod
-    def _build(self, texts: Sequence[str]) -> None:
-        """Make the untrained `network` for `tags`; `texts` may serve for pretraining."""
+    def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
+        """Make the untrained `network` for `tags`, given the training and pretraining texts."""
 
     @abstractmethod
     def _encode(self, texts: Sequence[str]) -> list[Encoded]: ...
@@ -119,7 +119,8 @@ class NeuralTagger(Tagger):
         learning = hold_out(documents, self.tuning_share if tuning else 0)[0]
         self.tags = tag_set((m.label for d in documents for m in d.mentions), self.scheme)
         with seeded(self.seed):
-            self._build(unlabelled or [document.text for document in documents])
+            texts = [document.text for document in documents]
+            self._build(texts, unlabelled or texts)
             self._train(self._plan(list(self._examples(learning))), tuning)
 
     def _examples(self, documents: Sequence[Document]) -> Iterator[Example]:

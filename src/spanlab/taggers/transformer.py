@@ -42,9 +42,9 @@ class TransformerTagger(NeuralTagger):
     def check(self) -> None:
         probe = type(self)(**self.settings)
         probe.tags = tag_set(["label"], self.scheme)
-        probe._build([])
+        probe._build([], [])
 
-    def _build(self, texts: Sequence[str]) -> None:
+    def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
         names = dict(enumerate(self.tags))
         self._open(
             self.backbone,

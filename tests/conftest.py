@@ -1,0 +1,87 @@
+"""Shared fixtures. No test reaches the network or the user's cache."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from spanlab import load_corpus
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=100, database=None
+)
+settings.load_profile("seeded")
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+PUBLIC_DATA = os.environ.pop("SPANLAB_DATA", None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SPANLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SPANLAB_ZENODO", "unset://")  # fails before any connection
+        yield
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPANLAB_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def public_data(monkeypatch):
+    """The folder of public corpora, for the tests that need them."""
+    if not PUBLIC_DATA:
+        pytest.skip("SPANLAB_DATA is not set")
+    monkeypatch.setenv("SPANLAB_DATA", str(Path(PUBLIC_DATA).resolve()))
+    return Path(PUBLIC_DATA).resolve()
+
+
+@pytest.fixture(scope="session")
+def demo():
+    return load_corpus("demo")
+
+
+@pytest.fixture(scope="session")
+def backbones(demo, tmp_path_factory):
+    """Tiny random encoders, one for each family of tokenizer, with vocabularies of their own."""
+    import tokenizers as tk
+    import torch
+    import transformers as tr
+
+    texts = [document.text for document in demo.training]
+    families = {
+        "wordpiece": (tk.BertWordPieceTokenizer(lowercase=False), tr.BertConfig),
+        "byte-level": (tk.ByteLevelBPETokenizer(), tr.RobertaConfig),
+        "sentencepiece": (tk.SentencePieceUnigramTokenizer(), tr.XLMRobertaConfig),
+    }
+    folders = {}
+    for name, (tokenizer, config) in families.items():
+        specials = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+        extra = {"unk_token": "[UNK]"} if name == "sentencepiece" else {}
+        tokenizer.train_from_iterator(
+            texts, vocab_size=900, special_tokens=specials, show_progress=False, **extra
+        )
+        backend = tk.Tokenizer.from_str(tokenizer.to_str())
+        backend.post_processor = tk.processors.TemplateProcessing(
+            single="[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
+        )
+        folders[name] = folder = tmp_path_factory.mktemp(name)
+        tr.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]").save_pretrained(
+            folder
+        )
+        torch.manual_seed(0)
+        shape = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 64}
+        tr.AutoModel.from_config(
+            config(
+                vocab_size=backend.get_vocab_size(),
+                num_hidden_layers=1,
+                max_position_embeddings=130,
+                pad_token_id=1,
+                **shape,
+            )
+        ).save_pretrained(folder)
+    return folders

@@ -1,0 +1,97 @@
+"""Every notebook through `spanlab run`, at a tiny size."""
+
+import json
+import re
+
+import nbformat
+import pytest
+from samples import TINY_BILSTM, TINY_TRANSFORMER, write, write_brat
+
+from spanlab import store
+from spanlab.cli import main
+from spanlab.plots.figures import FIGURES
+
+NOTEBOOKS = sorted(store.bundled("notebooks").glob("*.ipynb"))
+
+
+@pytest.fixture(autouse=True)
+def _elsewhere(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_asks_takes_parameters_answers_and_has_no_output(path):
+    cells = nbformat.read(path, as_version=4).cells
+    assert cells[0].source.splitlines()[0].endswith("?")
+    assert sum("parameters" in cell.metadata.get("tags", ()) for cell in cells) == 1
+    assert cells[-1].source.startswith("study.answer(")
+    assert not any(cell.get("outputs") for cell in cells)
+
+
+def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_path, demo):
+    transformer = {"backbone": str(backbones["wordpiece"]), **TINY_TRANSFORMER}
+    settings = json.dumps({"bilstm-crf": TINY_BILSTM, "transformer": transformer})
+    tokenizers = f"[{backbones['wordpiece']}, {backbones['sentencepiece']}]"
+    parameters = ["-p", "settings", settings, "-p", "tokenizers", tokenizers]
+    parameters += ["-p", "ablations", "[bilstm-crf--no-crf]"]
+    assert main(["run", *(path.stem for path in NOTEBOOKS), *parameters]) == 0
+
+    out = tmp_path / "papermill_runs" / "demo-demo"
+    assert len(list(out.glob("*.ipynb"))) == len(NOTEBOOKS)
+    expected = {f"demo_{kind}.{suffix}" for kind in FIGURES for suffix in ("png", "svg", "csv")}
+    assert {path.name for path in (out / "figures").iterdir()} == expected
+    assert all("DEMO" in path.read_text() for path in (out / "figures").glob("*.csv"))
+    assert (out / ".gitignore").read_text().endswith("*\n")
+
+    report = (out / "report.html").read_text("utf-8")
+    recorded = len(list(store.bundled("figures").glob("*.png")))
+    assert report.count("<img") == len(FIGURES) + recorded
+    assert "computed now" in report and "loaded from the cache" in report
+    assert "--profile cpu --corpus livingner" in report
+    assert not re.search(r"<script|<link|(src|href)=\"(?!data:|#)|\bnan\b", report)
+    assert not any(document.text[:40] in report for document in demo.evaluation)
+
+
+def test_an_own_corpus_without_codes_skips_normalisation(tmp_path, demo, capfd):
+    write_brat(tmp_path / "<b>mine", demo.training[:20], codes=False)
+    arguments = ["run", "3", "normalisation", "--corpus", "<b>mine", "--out", "{out}"]
+    assert main([*arguments, "-p", "systems", "[dictionary]"]) == 0
+    assert "Skipped 05_normalisation" in capfd.readouterr().err
+    report = (tmp_path / "{out}" / "report.html").read_text("utf-8")
+    assert "&lt;b&gt;mine" in report and "<b>mine" not in report and "DEMO" not in report
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("-p sistems [dictionary]", "Did you mean 'systems'"),
+        ("-p systems [dictionary,transfomer]", "Did you mean 'transformer'"),
+        ("-p settings.transformer.epoch 1", "Did you mean 'epochs'"),
+        ("-p settings.transformer.backbone nobody/nothing", "Cannot load the model"),
+        ("-p profile cpu", "Set profile with --profile"),
+        ("4 -p systems [dictionary] -p tokenizers []", "tokenizers is empty"),
+        ("tagers", "Did you mean 'taggers'"),
+        ("--profile gpus", "Did you mean 'gpu'"),
+        ("--corpus livingner", "set SPANLAB_DATA"),
+        ("--corpus wrong", "line 1: in a, the span 0 to 5 is 'Un pe', not 'perro'"),
+        ("--out papermill_runs/reference", "Choose another --out"),
+    ],
+)
+def test_a_mistake_gives_one_clear_error_before_any_work(
+    arguments, message, tmp_path, own_cache, capsys
+):
+    write(tmp_path / "wrong/a.txt", "Un perro")
+    write(tmp_path / "wrong/a.ann", "T1\tS 0 5\tperro")
+    assert main(["run", *arguments.split()]) == 1
+    errors = capsys.readouterr().err
+    assert message in errors and errors.count("spanlab: ") == 1
+    assert not (own_cache / "models").exists() and not (tmp_path / "papermill_runs").exists()
+
+
+def test_a_failed_notebook_is_named_with_its_cell_and_cause(tmp_path, capsys):
+    cells = [nbformat.v4.new_code_cell(source) for source in ("x = 0", "1 / x")]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    assert main(["run", "mine.ipynb", "--out", "out"]) == 1
+    errors = capsys.readouterr().err
+    assert re.search(r"mine.ipynb failed in cell In\[\d\] \(`1 / x`\): ZeroDivisionError", errors)
+    assert (tmp_path / "out" / "demo_mine.ipynb").is_file()
