@@ -54,6 +54,20 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     )
 
 
+@pytest.mark.parametrize(
+    ("header", "cells", "expected"),
+    [
+        ("NCBITax", ["9606.0", "1|2"], [("9606",), ("1", "2")]),
+        ("code", ["9606.0", ""], [("9606",), ()]),
+        ("code", ["250.0", "250.1"], [("250.0",), ("250.1",)]),
+    ],
+)
+def test_whole_numbers_saved_as_floats_are_read_whole(tmp_path, header, cells, expected):
+    rows = [["a", "RAZO\u0301N", "0.0", "4.0", cell] for cell in cells]
+    mentions = tables.read_mentions(write(tmp_path / "t.csv", table(rows, [*HEADER[:4], header])))
+    assert mentions["a"] == [Mention(0, 4, "RAZÓN", codes) for codes in expected]
+
+
 def test_stray_quotes_in_a_table_without_quoting_swallow_no_rows(tmp_path):
     rows = "\t".join(HEADER) + '\na\tS\t0\t2\t"x\na\tS\t3\t4\ty\na\tS\t5\t7\tz"\n'
     assert len(tables.read_mentions(write(tmp_path / "t.tsv", rows))["a"]) == 3

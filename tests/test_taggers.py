@@ -177,7 +177,9 @@ def test_a_window_beyond_the_models_positions_is_narrowed(backbones):
     [({"forward": None, "backward": None}, 100), ({"fasttext": None}, 512), ({"crf": False}, 612)],
 )
 def test_each_part_of_the_bilstm_crf_switches_off(settings, width, tmp_path):
-    untrained("bilstm-crf", None, **settings).fit(lessons()).save(tmp_path / "model")
+    untrained("bilstm-crf", None, fasttext_epochs=100, **settings).fit(lessons()).save(
+        tmp_path / "model"
+    )
     tagger = Tagger.load(tmp_path / "model")
     assert tagger.network.rnn.input_size == width
     assert hasattr(tagger.network, "crf") == settings.get("crf", True)
@@ -204,6 +206,7 @@ def flair_files(tmp_path_factory, demo):
     return folder
 
 
+@pytest.mark.filterwarnings("ignore:Call to deprecated class")
 def test_pretrained_embeddings_and_predictions_agree_with_flairs_own(flair_files):
     from flair.data import Sentence
     from flair.embeddings import FastTextEmbeddings, FlairEmbeddings

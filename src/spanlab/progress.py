@@ -41,5 +41,6 @@ def progress(items: Iterable[Any] | None, description: str, **options: Any) -> A
 
         return notebook_tqdm(items, **options)
     options |= {"delay": 10, "mininterval": _LOG_SECONDS, "maxinterval": _LOG_SECONDS}
+    options["miniters"] = 1  # else tqdm's monitor thread writes lines of its own
     layout = "{desc}: {percentage:.0f}%, {elapsed} spent, {remaining} left{postfix}"
     return tqdm(items, file=_Lines(), bar_format=layout, position=0, **options)

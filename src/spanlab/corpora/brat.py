@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 from spanlab.corpora.checks import Claim, Errata, checked
 from spanlab.corpora.files import by_id, find, read_file, read_text
@@ -30,7 +31,9 @@ def read_claims(path: Path) -> list[Claim]:
                 cause = "is used twice" if mark in claims else "does not start before it ends"
                 raise SpanlabError(f"{path}, line {number}: {mark} {cause}. Correct it.")
             fragments = tuple(parts) if len(parts) > 1 else ()
-            mention = Mention(parts[0][0], parts[-1][1], label, fragments=fragments)
+            mention = Mention(
+                parts[0][0], parts[-1][1], normalize("NFC", label), fragments=fragments
+            )
             claims[mark] = Claim(path.stem, mention, quoted, path, number)
         elif match := _NOTE.fullmatch(line):
             if _CODE.fullmatch(match[2]):

@@ -1,9 +1,11 @@
 """Tables of offsets, one mention a row, and LivingNER's table of clinical impact."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
+from unicodedata import normalize
 
 from spanlab.corpora.checks import Claim, Errata, checked
 from spanlab.corpora.files import read_text
@@ -18,12 +20,19 @@ _COLUMNS = {
     "end": ("off1", "end", "end_span", "end_offset", "end_char"),
     "label": ("label", "type", "entity_type"),
     "text": ("span", "extraction", "mention", "text"),
-    "code": ("NCBITax", "code", "codes"),
+    "taxon": ("NCBITax",),
+    "code": ("code", "codes"),
     "confidence": ("confidence",),
     "mark": ("mark",),
 }
 _IMPACT_NAMES = dict(zip(IMPACT_AXES, ("Pet", "AnimalInjury", "Food", "Nosocomial"), strict=True))
+_FLOAT = re.compile(r"\d+\.0")
 _codes = lru_cache(maxsize=4096)(parse_codes)
+
+
+def _whole(cell: str | None) -> str:
+    """A column of whole numbers with a gap comes out of pandas as floats, such as 12.0."""
+    return (cell or "").removesuffix(".0")
 
 
 def _document_id(name: str) -> str:
@@ -32,14 +41,16 @@ def _document_id(name: str) -> str:
 
 def read_claims(path: Path) -> list[Claim]:
     """The table's mentions in file order, not yet checked against any text."""
-    claims = []
-    for line, row in read_sheet(path, _COLUMNS, ("document", "start", "end", "label")):
-        name, start, end, label, text, code, confidence, mark = row
+    claims, rows = [], list(read_sheet(path, _COLUMNS, ("document", "start", "end", "label")))
+    # A code such as ICD's 250.0 may end so too, but not every code of a table.
+    column = list(_COLUMNS).index("code")
+    are_floats = all(_FLOAT.fullmatch(cell) for _, row in rows if (cell := row[column]))
+    for line, row in rows:
+        name, start, end, label, text, taxon, code, confidence, mark = row
         if not name or not label:
             raise SpanlabError(f"{path}, line {line}: the file name or label is empty. Fill it in.")
         try:
-            # A column with a gap comes out of pandas as floats, such as 12.0.
-            first, last = int((start or "").removesuffix(".0")), int((end or "").removesuffix(".0"))
+            first, last = int(_whole(start)), int(_whole(end))
         except ValueError:
             first = last = -1
         if not 0 <= first < last:
@@ -53,7 +64,8 @@ def read_claims(path: Path) -> list[Claim]:
             raise SpanlabError(
                 f"{path}, line {line}: the confidence {confidence!r} is not a number. Correct it."
             ) from None
-        mention = Mention(first, last, label, _codes(code or ""), certainty)
+        codes = _codes(_whole(taxon) or (_whole(code) if are_floats else code or ""))
+        mention = Mention(first, last, normalize("NFC", label), codes, certainty)
         claims.append(Claim(_document_id(name), mention, text or None, path, line, mark))
     return claims
 
@@ -117,6 +129,8 @@ def read_impact(path: Path) -> dict[str, Impact]:
         columns |= {f"is{name}": (f"is{name}",), f"{name}IDs": (f"{name}IDs",)}
     impacts: dict[str, Impact] = {}
     for line, (document, *cells) in read_sheet(path, columns, list(columns)):
+        if not document:
+            raise SpanlabError(f"{path}, line {line}: the file name is empty. Fill it in.")
         impact = {}
         for axis, answer, evidence in zip(IMPACT_AXES, cells[::2], cells[1::2], strict=True):
             if (answer or "").lower() not in ("yes", "no", "na"):
@@ -124,7 +138,7 @@ def read_impact(path: Path) -> dict[str, Impact]:
                     f"{path}, line {line}: is{_IMPACT_NAMES[axis]} is {answer!r}. Write Yes or No."
                 )
             if (answer or "").lower() == "yes":
-                codes = {"|".join(parse_codes(code)) for code in (evidence or "").split("+")}
+                codes = {"|".join(parse_codes(code)) for code in _whole(evidence).split("+")}
                 impact[axis] = tuple(sorted(codes - {"", "NA"}))
-        impacts.setdefault(_document_id(document or ""), impact)
+        impacts.setdefault(_document_id(document), impact)
     return impacts
