@@ -14,6 +14,7 @@ from samples import case, found, write, write_brat
 from spanlab import Document, Mention, SpanlabError, load_corpus
 from spanlab.corpora import files, tables
 from spanlab.corpora.near_copies import find_near_copies
+from spanlab.corpora.pool import unlabelled_pool
 from spanlab.documents import IMPACT_AXES, entries
 from spanlab.text.words import fold
 
@@ -160,6 +161,16 @@ def test_folders_named_like_splits_are_splits_and_lose_their_near_copies(tmp_pat
     assert corpus.training_scope == "5 of 6 training texts"
 
 
+def test_an_unlabelled_folder_joins_the_pool_without_its_near_copies(tmp_path, demo):
+    write_brat(tmp_path / "train", demo.training[:2])
+    write_brat(tmp_path / "test", demo.evaluation[:1])
+    write(tmp_path / "Unlabelled/new.txt", "Otro caso.")
+    write(tmp_path / "Unlabelled/copy.txt", demo.evaluation[0].text)
+    pool = unlabelled_pool(load_corpus(tmp_path), tmp_path)
+    assert pool.texts == [demo.training[0].text, demo.training[1].text, "Otro caso."]
+    assert pool.counts["unlabelled"] == (2, 1)
+
+
 def test_a_corpus_without_splits_is_split_only_on_request(tmp_path, demo):
     write_brat(tmp_path / "mine", demo.training[:10])
     archive = shutil.make_archive(tmp_path / "mine", "zip", tmp_path, "mine")
@@ -174,7 +185,7 @@ def test_a_misspelt_corpus_and_an_oversized_text_are_refused(tmp_path):
         load_corpus("livinger")
     with (tmp_path / "a.txt").open("wb") as file:
         file.truncate(files.MAX_TEXT_BYTES + 1)
-    with pytest.raises(SpanlabError, match="limit of 50 MiB"):
+    with pytest.raises(SpanlabError, match="limit of 10 MiB"):
         files.read_text(tmp_path / "a.txt")
 
 

@@ -104,6 +104,16 @@ def test_the_recorded_predictions_reach_their_floors(public_data, system, floor)
     assert not result.learned_from & {document.id for document in study.corpus.evaluation}
 
 
+def test_the_record_serves_the_cpu_profile_and_a_fresh_dictionary_repeats_it(
+    public_data, own_cache, monkeypatch
+):
+    recorded = Study("cpu").tag()
+    assert {result.origin for result in recorded.values()} == {"reference"}
+    monkeypatch.setenv(store.FRESH_SINCE, "0")
+    fresh = Study("cpu").tag(["dictionary"])["dictionary"]
+    assert (fresh.origin, fresh.predictions) == ("computed", recorded["dictionary"].predictions)
+
+
 def test_the_record_was_made_with_todays_settings():
     profile = Profile.named("cpu")
     for system in profile.systems + profile.ablations:

@@ -1,5 +1,6 @@
 """What taggers and linkers share: checked settings, a registry of names, saving and loading."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -27,6 +28,9 @@ def claim_model_folder(folder: Path) -> None:
             f"{folder} holds files that are not part of a spanlab model, and saving would "
             "replace them. Choose a new or empty folder."
         )
+    parent = next(path for path in folder.resolve().parents if path.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise SpanlabError(f"Cannot write {folder} inside {parent}. Choose another folder.")
 
 
 @dataclass(kw_only=True)

@@ -39,10 +39,10 @@ def cache_folder() -> Path:
 @contextmanager
 def atomic(target: Path) -> Iterator[Path]:
     """Yield a scratch path; the file or folder made there replaces `target` only on success."""
-    target = target.resolve()
-    if target.is_char_device() or target.is_fifo():
+    if target.is_char_device() or target.is_fifo():  # such as /dev/stdout
         yield target
         return
+    target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
         draft, old = Path(scratch, target.name), Path(scratch, f"{target.name}.old")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spanlab.errors import SpanlabError
 
-MAX_TEXT_BYTES = 50 * 2**20
+MAX_TEXT_BYTES = 10 * 2**20
 MAX_TABLE_BYTES = 2**30
 
 

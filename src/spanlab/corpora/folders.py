@@ -26,6 +26,12 @@ def read_path(path: Path) -> Corpus:
     return _corpus(path.resolve().name, path, _read_folder(path))
 
 
+def unlabelled_files(folder: Path) -> list[Path]:
+    """The texts in a corpus's `unlabelled` folder, which serve only to train embeddings."""
+    named = [path for path in folder.glob("*/") if path.name.lower() in ("unlabelled", "unlabeled")]
+    return [file for path in sorted(named) for file in find(path, ".txt")]
+
+
 def _split_of(top: Path, file: Path) -> str | None:
     for folder in file.relative_to(top).parts[:-1]:
         for split, names in _SPLITS.items():
@@ -44,7 +50,7 @@ def _corpus(name: str, top: Path, found: list[tuple[Path, Document]]) -> Corpus:
 
 def _read_folder(folder: Path) -> list[tuple[Path, Document]]:
     if annotated := find(folder, ".ann"):
-        texts = {path.with_suffix("") for path in find(folder, ".txt")}
+        texts = {p.with_suffix("") for p in {*find(folder, ".txt")} - {*unlabelled_files(folder)}}
         if bare := texts - {path.with_suffix("") for path in annotated}:
             say(f"{folder}: left out {len(bare)} text(s) that have no .ann file.")
         return list(zip(annotated, read_brat(folder, Errata()), strict=True))

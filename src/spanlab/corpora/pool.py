@@ -1,15 +1,16 @@
 """The unlabelled text for pretraining: one pool, clean for all four public corpora."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE, locate
 from spanlab.corpora.files import read_text, text_files
+from spanlab.corpora.folders import unlabelled_files
 from spanlab.corpora.loading import read_corpus
 from spanlab.corpora.near_copies import find_near_copies
 from spanlab.documents import Corpus
+from spanlab.errors import SpanlabError
 
 
 @dataclass(frozen=True)
@@ -20,23 +21,34 @@ class Pool:
 
 
 def unlabelled_pool(corpus: Corpus, source: str | Path) -> Pool:
-    """The shared pool if `source` names a public corpus; otherwise the corpus's training text."""
+    """The shared pool if `source` names a public corpus.
+
+    Any other corpus gives its own training text, and that of its `unlabelled` folder.
+    """
     if isinstance(source, str) and source.lower() in CATALOGUE:
-        return _shared_pool(tuple(locate(name)[0] for name in CATALOGUE))
-    texts, dropped = [document.text for document in corpus.training], len(corpus.near_copies)
-    return Pool(texts, {corpus.name: (len(texts) + dropped, dropped)})
+        try:
+            return _shared_pool()
+        except SpanlabError as error:
+            raise SpanlabError(f"Unlabelled text comes from all four corpora. {error}") from error
+    sources = {corpus.name: [document.text for document in corpus.training]}
+    if source != "demo" and (files := unlabelled_files(Path(source).expanduser())):
+        sources["unlabelled"] = [read_text(path) for path in files]
+    pool = _cleaned(sources, [document.text for document in corpus.evaluation])
+    dropped = len(corpus.near_copies)  # on loading, so they are not in `sources`
+    pool.counts[corpus.name] = (len(corpus.training) + dropped, dropped)
+    return pool
 
 
-@lru_cache(maxsize=1)
-def _shared_pool(folders: tuple[Path, ...]) -> Pool:
+def _shared_pool() -> Pool:
     corpora = [read_corpus(name) for name in CATALOGUE]
     sources = {corpus.name: [d.text for d in corpus.training] for corpus in corpora}
-    background = text_files(
-        dict(zip(CATALOGUE, folders, strict=True))["cantemist"] / "background-set"
-    )
+    background = text_files(locate("cantemist")[0] / "background-set")
     sources["cantemist background"] = [read_text(path) for path in background.values()]
+    return _cleaned(sources, [d.text for corpus in corpora for d in corpus.evaluation])
+
+
+def _cleaned(sources: dict[str, list[str]], evaluation: list[str]) -> Pool:
     texts = [text for source in sources.values() for text in source]
-    evaluation = [document.text for corpus in corpora for document in corpus.evaluation]
 
     def search(folder: Path) -> None:
         store.write_json(folder / "marks.json", find_near_copies(texts, evaluation).tolist())

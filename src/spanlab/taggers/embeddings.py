@@ -15,6 +15,7 @@ from spanlab.pretraining.vectors import WordVectors
 from spanlab.taggers.neural import by_token_budget
 
 _BATCH_CHARACTERS = 8192
+_BLOCK_SENTENCES = 8192
 _SPREAD = 0.25
 
 
@@ -69,10 +70,14 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
 
     def matrix(self, sentences: Sequence[Sequence[str]]) -> torch.Tensor:
         """The `parts` side by side and calibrated, at half precision to save memory."""
-        if not sentences:
-            return torch.empty(0, self.embedding_length, dtype=torch.half)
-        rows = torch.cat(self.parts(sentences), dim=1)
-        return rows.sub_(self.centre.cpu()).mul_(self.scale.cpu()).clamp_(-1e4, 1e4).half()
+        matrix = torch.empty(sum(map(len, sentences)), self.embedding_length, dtype=torch.half)
+        done = 0
+        for start in range(0, len(sentences), _BLOCK_SENTENCES):
+            rows = torch.cat(self.parts(sentences[start : start + _BLOCK_SENTENCES]), dim=1)
+            rows.sub_(self.centre.cpu()).mul_(self.scale.cpu()).clamp_(-1e4, 1e4)
+            matrix[done : done + len(rows)] = rows
+            done += len(rows)
+        return matrix
 
     def _add_embeddings_internal(self, sentences: list[Any]) -> None:
         rows = self.matrix([[token.text for token in sentence] for sentence in sentences])
