@@ -105,8 +105,8 @@ def answer(
         lines.append(f"The next, {others[0]}, differs by {gap}, which {verdict(gap)}.")
     if unseen := pick(seen, system=best, label=ALL, mentions="unseen"):
         known = pick(seen, system=best, label=ALL, mentions="seen")
-        contrast = f", against {known} on those that it has" if known else ""
-        lines.append(f"Its recall is {unseen} on mentions that it has not seen{contrast}.")
+        contrast = f", against {known} of those that it has" if known else ""
+        lines.append(f"{best} recalls {unseen} of the mentions that it has not seen{contrast}.")
     changes = [
         f"{name.partition('--')[2] or name} {change}, which {verdict(change)}"
         for name in ablation["system"].unique()

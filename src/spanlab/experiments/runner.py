@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import nbformat
@@ -15,6 +16,7 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from traitlets import default
+from traitlets.config import Config
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
@@ -37,10 +39,6 @@ class _OwnKernel(AsyncKernelManager):
     @default("kernel_spec_manager")
     def _no_registered_kernels(self) -> KernelSpecManager:
         return KernelSpecManager(kernel_dirs=[])
-
-    @default("transport")
-    def _no_network_where_possible(self) -> str:
-        return "ipc" if os.name == "posix" else "tcp"
 
 
 @contextmanager
@@ -174,7 +172,9 @@ def _check(study: Study, parameters: Mapping[str, Any]) -> None:
 def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     failure = None
-    with store.atomic(target) as draft, _environment({BATCH: "1"}):
+    with store.atomic(target) as draft, TemporaryDirectory() as private, _environment({BATCH: "1"}):
+        # Where there are Unix sockets, the kernel opens no network port.
+        sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}
         try:
             notebook = papermill.execute_notebook(
                 _read(source),
@@ -183,6 +183,8 @@ def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
                 progress_bar=False,
                 request_save_on_cell_execute=False,
                 kernel_manager_class=_OwnKernel,
+                config=Config({"KernelManager": sockets}),
+                shutdown_kernel="immediate",
                 # The kernel's own standard error is ours, and carries its progress.
                 extra_arguments=["--IPKernelApp.capture_fd_output=False"],
             )

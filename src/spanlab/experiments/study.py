@@ -1,6 +1,6 @@
 """A notebook's handle on one corpus under one profile: results in, figures out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -94,7 +94,7 @@ class Study:
         corpus = self.corpus
         used = (result.info["training_scope"] for result in self.results.values())
         scope = (
-            f"{corpus.name}, {len(corpus.evaluation):,} {corpus.evaluation_split} documents; "
+            f"{corpus.name}, {corpus.evaluation_split} split ({len(corpus.evaluation):,} texts); "
             f"{next(used, corpus.training_scope)}."
         )
         cause = "model-written, model-labelled cases" if self._source == "demo" else "small models"
@@ -205,7 +205,7 @@ class Study:
         """Draw a figure from its table, and save both if the study has an `out` folder."""
         if table.empty:
             return Prose([f"These results give nothing to draw for {kind}."])
-        table = table.round(6).assign(note=self.scope)
+        table = table.round(6).assign(note=" ".join([self.scope, *self._glossary(table)]))
         plot = draw(kind, table)
         if self.out:
             save(plot, table, figures_folder(self.out) / f"{self.corpus.name}_{kind}")
@@ -214,6 +214,15 @@ class Study:
     def answer(self, *paragraphs: str) -> Prose:
         """A notebook's closing words, with what they rest on."""
         return Prose([*filter(None, paragraphs), self.scope])
+
+    def _glossary(self, table: pd.DataFrame) -> Iterator[str]:
+        """What a reader of the figure alone could not tell from the systems' names."""
+        for name in table["system"].unique() if "system" in table else ():
+            info = self.results[name].info if name in self.results else {}
+            if name == "transformer" and info:
+                yield f"The transformer is {Path(info['settings']['backbone']).name}."
+            elif "tagger" in info and (extra := len(info["lexicon_documents"])):
+                yield f"The row {name} also knows the mentions of {extra:,} cases without text."
 
     def _tagging(self, system: str) -> Experiment:
         tagger = self.profile.tagger(system)

@@ -35,20 +35,21 @@ def dots(
     axis: str,
     row: str,
     panel: str | None = None,
+    heading: str = "{}",
     hue: str | None = None,
     reference: float | None = None,
-    same_scale: bool = True,
     method: str = BOOTSTRAP,
 ) -> Plot:
     """A dot and its interval for each row, with panels side by side."""
     rows, hues, panels = _order(table, row), _order(table, hue), _groups(table, panel)
-    height = 1.15 + len(rows) * max(0.36, 0.15 * len(hues) + 0.1)
+    height = 1.15 + len(rows) * max(0.36, 0.09 * len(hues) + 0.14)
+    top = -0.7 if len(hues) == 1 else -0.5  # a lone series has its values written above it
     with canvas(table, title, method, (max(7.2, 2.4 * len(panels) + 2), height)) as plot:
-        grid = plot.subplots(1, len(panels), sharey=True, sharex=same_scale, squeeze=False)[0]
+        grid = plot.subplots(1, len(panels), sharey=True, sharex=True, squeeze=False)[0]
         for axes, (name, part) in zip(grid, panels, strict=True):
             for group, own in _groups(part, hue):
-                shift = (hues[group] - (len(hues) - 1) / 2) * 0.66 / len(hues)
-                y, look = [rows[key] + shift for key in own[row]], series(hues[group])
+                shift = (hues[group] - (len(hues) - 1) / 2) * 0.84 / len(hues)
+                y, look = [rows[key] + shift for key in own[row]], series(list(hues), group)
                 axes.hlines(y, own["low"], own["high"], color=look["color"], linewidth=1.3)
                 axes.plot(own["value"], y, linestyle="", label=f"series {hues[group]}", **look)
                 for place in zip(own["value"], y, strict=True) if len(hues) == 1 else ():
@@ -58,11 +59,15 @@ def dots(
                     )
             if reference is not None:
                 axes.axvline(reference, color="#555555", linewidth=0.8)
-            axes.set(title=str(name), xlabel=axis, ylim=(len(rows) - 0.5, -0.7))
+            axes.set(title=heading.format(name), xlabel=axis, ylim=(len(rows) - 0.5, top))
             axes.set_yticks(list(rows.values()), list(map(str, rows)))
-            axes.xaxis.set_major_locator(MaxNLocator(5 if len(panels) > 1 else 8, steps=[1, 2, 5]))
-            axes.margins(x=0.08)
-            axes.grid(axis="both")
+            axes.xaxis.set_major_locator(
+                MaxNLocator(6 if len(panels) > 1 else 8, steps=[1, 2, 5, 10])
+            )
+            axes.margins(x=0.1)
+            axes.grid(axis="x" if len(hues) > 1 else "both")
+            for index in range(0, len(rows), 2) if len(hues) > 1 else ():
+                axes.axhspan(index - 0.5, index + 0.5, color="#f3f3f3", linewidth=0, zorder=0)
         grid[0].set_ylabel(row.capitalize())
         _legend(plot, hues)
     return plot
@@ -76,6 +81,7 @@ def curves(
     x: str,
     hue: str,
     panel: str | None = None,
+    heading: str = "{}",
     method: str = BOOTSTRAP,
 ) -> Plot:
     """A line for each `hue` along the ordered values of `x`, with panels side by side."""
@@ -89,13 +95,15 @@ def curves(
             for group, own in _groups(part, hue):
                 shift = (hues[group] - (len(hues) - 1) / 2) * 0.08 * ("low" in own)
                 own = own.sort_values(x, key=lambda values: values.map(places).astype(int))
-                at, look = [places[value] + shift for value in own[x]], series(hues[group])
+                at, look = [places[value] + shift for value in own[x]], series(list(hues), group)
                 axes.plot(at, own["value"], linewidth=1.1, label=f"series {hues[group]}", **look)
                 if "low" in own:
                     axes.vlines(at, own["low"], own["high"], color=look["color"], linewidth=1.3)
             shown = list(places)[:: 1 + len(places) // 21]
             axes.set_xticks([places[value] for value in shown], list(map(str, shown)))
-            axes.set(title=str(name), xlabel=x.capitalize(), xlim=(-0.4, len(places) - 0.6))
+            axes.set(
+                title=heading.format(name), xlabel=x.capitalize(), xlim=(-0.4, len(places) - 0.6)
+            )
             axes.grid(axis="y")
         grid[0].set_ylabel(axis)
         _legend(plot, hues)

@@ -96,6 +96,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         x="pieces per word",
         hue="system",
         panel="mentions",
+        heading="{} mentions",
         method=f"{BOOTSTRAP} Every system is grouped by the first one's tokenizer; a band "
         "includes its upper end, and needs 10 mentions to be shown.",
     ),
@@ -105,6 +106,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         axis="Accuracy",
         row="linker",
         panel="mentions",
+        heading="{} mentions",
         method=f"{BOOTSTRAP} Labels that only ever have one code are left out. Linkers also "
         "learn from training mentions without text.",
     ),

@@ -2,7 +2,7 @@
 
 import io
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers repeat the cue.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+_TAGGERS = ("transformer", "bilstm-crf", "dictionary")
 _SETTINGS: Any = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -39,7 +40,10 @@ class Plot(Figure):
         return buffer.getvalue()
 
 
-def series(index: int) -> dict[str, Any]:
+def series(names: Sequence[str], name: str) -> dict[str, Any]:
+    """The look of one of a figure's series. The three taggers keep theirs in every figure."""
+    fixed = _TAGGERS if set(names) & set(_TAGGERS) else ()
+    index = list(dict.fromkeys([*fixed, *names])).index(name)
     colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
     return {"color": colour, "marker": marker, "markersize": 4.5}
 
