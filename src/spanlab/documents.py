@@ -126,6 +126,6 @@ class Corpus:
     def describe(self) -> str:
         return (
             f"{self.name}: {self.training_scope}, {len(self.evaluation):,} for evaluation. "
-            f"Near-copies of those dropped from training: {len(self.near_copies)}. "
+            f"Training texts dropped as near-copies: {len(self.near_copies)}. "
             f"Known errata dropped: {'; '.join(self.errata) or 0}."
         )

@@ -172,13 +172,14 @@ def _check(study: Study, parameters: Mapping[str, Any]) -> None:
 def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     failure = None
-    with store.atomic(target) as draft, TemporaryDirectory() as private, _environment({BATCH: "1"}):
+    with TemporaryDirectory() as private, _environment({BATCH: "1"}):
+        executed = Path(private, "executed.ipynb")
         # Where there are Unix sockets, the kernel opens no network port.
         sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}
         try:
-            notebook = papermill.execute_notebook(
+            papermill.execute_notebook(
                 _read(source),
-                str(draft).replace("{", "{{").replace("}", "}}"),  # papermill formats its paths
+                executed,
                 parameters,
                 progress_bar=False,
                 request_save_on_cell_execute=False,
@@ -190,13 +191,14 @@ def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
             )
         except papermill.PapermillExecutionError as error:
             failure = error
-        except RuntimeError as error:
+        except RuntimeError as error:  # the kernel died, or never started
             raise NotebookError(
                 f"{source.name} stopped: {first_line(error)}. If out of memory, lower batch_tokens."
             ) from error
-        else:
-            notebook.metadata.papermill.update(input_path=source.name, output_path=target.name)
-            nbformat.write(notebook, draft)
+        notebook = nbformat.read(executed, as_version=4)
+    notebook.metadata.papermill.update(input_path=source.name, output_path=target.name)
+    with store.atomic(target) as draft:
+        nbformat.write(notebook, draft)
     if failure:
         cause = _ANSI.sub("", failure.evalue)
         cause = cause if failure.ename == SpanlabError.__name__ else f"{failure.ename}: {cause}"
