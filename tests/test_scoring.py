@@ -111,6 +111,15 @@ def test_predictions_that_could_only_score_zero_are_refused(tmp_path, row, task,
         score_files(gold, write(tmp_path / "p.tsv", HEADER + row), task)
 
 
+def test_offsets_decide_and_wrong_quotes_are_counted(tmp_path):
+    write(tmp_path / "gold/a.txt", "🤒 perro y gato")
+    write(tmp_path / "gold/a.ann", "T1\tS 3 8\tperro\nT2\tS 11 15\tgato")  # in UTF-16 units
+    assert score_files(tmp_path / "gold", tmp_path / "gold")["f1"] == 1
+    rows = "filename,label,off0,off1,span\na,S,2,7,perro\na,S,10,14,rata"
+    report = score_files(tmp_path / "gold", write(tmp_path / "p.csv", rows))
+    assert (report["f1"], report["misquoted_mentions"]) == (1, 1)
+
+
 def test_impact_needs_the_whole_set_of_codes(tmp_path):
     names = ("Pet", "AnimalInjury", "Food", "Nosocomial")
     header = "filename" + "".join(f"\tis{name}\t{name}IDs" for name in names) + "\n"
@@ -169,6 +178,7 @@ SAMPLE_1, SAMPLE_2 = "gold/sample_entities_subtask1.tsv", "gold/sample_entities_
         (SAMPLE_1, "sample_entities_subtask1_MISSING_ONE_FILE", "ner", (1.0, 0.9568, 0.9779)),
         (SAMPLE_2, "sample_entities_subtask2_predictions", "norm", (0.9783, 0.9712, 0.9747)),
         (VALID, "participant_valid_subtask2", "ner", (0.9347, 0.9099, 0.9221)),
+        ("../livingner", "participant_valid_subtask2", "ner", (0.9347, 0.9099, 0.9221)),
         (VALID, "participant_valid_subtask2", "norm", (0.9017, 0.8778, 0.8896)),
     ],
 )

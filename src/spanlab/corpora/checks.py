@@ -33,16 +33,22 @@ class Errata:
     dropped: list[str] = field(default_factory=list)
 
 
+def disagreeing(text: str, claims: Sequence[Claim]) -> list[Claim]:
+    document = Document("", text)
+    return [claim for claim in claims if not _agrees(document, claim.mention, claim.quoted)]
+
+
+def in_code_points(text: str, claims: Sequence[Claim]) -> Sequence[Claim]:
+    """The claims with their offsets converted, if their quotes show another way of counting."""
+    if disagreeing(text, claims) and all(claim.quoted for claim in claims):
+        return next((own for own in _recounted(text, claims) if not disagreeing(text, own)), claims)
+    return claims
+
+
 def checked(name: str, text: str, claims: Sequence[Claim], errata: Errata) -> Document:
     """Build a document, refusing any mention that disagrees with its text."""
-    document = Document(name, text)
-    wrong = [claim for claim in claims if not _agrees(document, claim.mention, claim.quoted)]
-    if not wrong:
-        return document.with_mentions(claim.mention for claim in claims)
-    if all(claim.quoted for claim in claims):
-        for mentions in _recounted(text, claims):
-            if all(_agrees(document, m, c.quoted) for m, c in zip(mentions, claims, strict=True)):
-                return document.with_mentions(mentions)
+    document, claims = Document(name, text), in_code_points(text, claims)
+    wrong = disagreeing(text, claims)
     for claim in wrong:
         start, end = claim.mention[:2]
         if not errata.excused(claim):
@@ -70,18 +76,19 @@ def _as_in_a_cell(text: str) -> str:
     return " ".join(re.sub('["\ufeff]', "", unicodedata.normalize("NFC", text)).split())
 
 
-def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[list[Mention]]:
-    """The mentions as they would be if their tool counted CRLF, emoji or a BOM differently."""
+def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[list[Claim]]:
+    """The claims as they would be if their tool counted CRLF, emoji or a BOM differently."""
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
     for no_return, utf16, no_mark in product((0, 1), repeat=3):
         widths = 1 + utf16 * (points > 0xFFFF) - no_return * (points == 13)
         widths[:1] -= no_mark * (points[:1] == 0xFEFF)
         counted = np.concatenate([[0], np.cumsum(widths)])
-        mentions = []
+        converted = []
         for claim in claims:
             old = np.array(claim.mention.fragments or [claim.mention[:2]])
             starts = (np.searchsorted(counted, old[:, 0], "right") - 1).tolist()
             ends = np.searchsorted(counted, old[:, 1], "left").tolist()
             parts = tuple(zip(starts, ends, strict=True)) if claim.mention.fragments else ()
-            mentions.append(claim.mention._replace(start=starts[0], end=ends[-1], fragments=parts))
-        yield mentions
+            mention = claim.mention._replace(start=starts[0], end=ends[-1], fragments=parts)
+            converted.append(claim._replace(mention=mention))
+        yield converted
