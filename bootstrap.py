@@ -66,4 +66,6 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         sys.exit(__doc__)
     install()
+    if data := os.environ.get("SPANLAB_DATA"):  # jobs and notebooks run in other folders
+        os.environ["SPANLAB_DATA"] = str(Path(data).expanduser().resolve())
     sys.exit(python(*JOBS[sys.argv[1]], *sys.argv[2:]))

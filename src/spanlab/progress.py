@@ -13,7 +13,14 @@ BATCH = "SPANLAB_BATCH"
 _LOG_SECONDS = 30
 
 
+def _in_open_notebook() -> bool:
+    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+    return hasattr(shell, "kernel") and not os.environ.get(BATCH)
+
+
 def _stream() -> TextIO:
+    if _in_open_notebook():
+        return sys.stdout  # JupyterLab paints standard error red
     return (os.environ.get(BATCH) and sys.__stderr__) or sys.stderr
 
 
@@ -36,7 +43,7 @@ def progress(items: Iterable[Any] | None, description: str, **options: Any) -> A
     options = {"desc": description, "leave": False, "smoothing": 0.05, "delay": 1, **options}
     if _stream().isatty():
         return tqdm(items, file=_stream(), dynamic_ncols=True, **options)
-    if "ipykernel" in sys.modules and not os.environ.get(BATCH):
+    if _in_open_notebook():
         from tqdm.auto import tqdm as notebook_tqdm
 
         return notebook_tqdm(items, **options)

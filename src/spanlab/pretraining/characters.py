@@ -138,6 +138,7 @@ def _train(texts: Sequence[str], forward: bool, budget: int, folder: Path) -> Ch
             num_workers=0,
             use_amp=flair.device.type == "cpu" and has_bfloat16(flair.device),
         )
+        bar.total = bar.n  # `steps` is an upper bound, and a notebook shows a short bar as failed
     if (folder / "loss.txt").read_text("utf-8").count("end of split") < files:
         raise KeyboardInterrupt  # Flair's trainer swallows it and returns a half-trained model
     return CharacterModel(network)

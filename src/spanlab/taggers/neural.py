@@ -185,6 +185,7 @@ class NeuralTagger(Tagger):
                 if f1 >= best_f1:
                     best_f1, best_epoch, best = f1, epoch, [w.detach().clone() for w in weights]
                 elif epoch - best_epoch >= self.patience:
+                    bar.total = bar.n  # or a notebook would show the bar as failed
                     break
         with torch.no_grad():
             for weight, value in zip(weights, best, strict=True):
