@@ -22,6 +22,8 @@ class PublicCorpus:
     """A path that the corpus's top folder holds."""
     read: Callable[[Path, Errata], Corpus]
     errata: frozenset[tuple[str, int, int]] = frozenset()
+    own_layout: bool = True
+    """Whether a folder with the landmark can only be laid out like this corpus."""
 
     def top_folder(self, folder: Path) -> Path | None:
         """Archives wrap their content in a folder or two."""
@@ -90,8 +92,9 @@ CATALOGUE = {
     "meddocan": PublicCorpus(
         4279323,
         "meddocan.zip",
-        "test/brat/S0004-06142006000500002-2.ann",
+        "test/brat",
         _brat_reader("meddocan", train="train/brat", dev="dev/brat", test="test/brat"),
+        own_layout=False,
     ),
     "cantemist": PublicCorpus(
         3978041,

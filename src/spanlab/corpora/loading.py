@@ -30,7 +30,7 @@ def read_corpus(source: str | Path) -> Corpus:
         raise SpanlabError(f"{error} Or give the path of a brat folder or an offsets table.")
     folder = unpack(path) if path.suffix.lower() == ".zip" else path
     for public in CATALOGUE.values():
-        if folder.is_dir() and (found := public.top_folder(folder)):
+        if public.own_layout and folder.is_dir() and (found := public.top_folder(folder)):
             return public.load(found)
     corpus = read_path(folder)
     return corpus if folder is path else replace(corpus, name=path.stem)
