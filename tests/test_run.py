@@ -68,6 +68,7 @@ def test_an_own_corpus_without_codes_skips_normalisation(tmp_path, demo, capfd):
         ("-p systems [dictionary,transfomer]", "Did you mean 'transformer'"),
         ("-p settings.transformer.epoch 1", "Did you mean 'epochs'"),
         ("-p settings.transformer.backbone nobody/nothing", "Cannot load the model"),
+        ("-p threshold two", "threshold cannot be 'two'"),
         ("-p profile cpu", "Set profile with --profile"),
         ("4 -p systems [dictionary] -p tokenizers []", "tokenizers is empty"),
         ("tagers", "Did you mean 'taggers'"),

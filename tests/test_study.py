@@ -53,6 +53,10 @@ def test_a_stopped_run_resumes_at_the_first_unfinished_experiment(
     assert len(results["transformer"].info["tuning_documents"]) == 13
 
 
+def test_the_demo_corpus_is_marked_under_any_profile_and_spelling():
+    assert Study("cpu", "DEMO").scope.startswith("DEMO (model-written")
+
+
 def test_an_unreachable_model_stops_the_others_from_training(own_cache):
     with pytest.raises(SpanlabError, match="Cannot load the model"):
         Study(settings={"transformer": {"backbone": "nobody/nothing"}}).tag()

@@ -16,12 +16,18 @@ from spanlab.errors import SpanlabError, unknown
 EVALUATION_SHARE = 0.2
 
 
+def catalogue_name(source: str | Path | None) -> str | None:
+    """The name, in any letter case, of the demo or a public corpus; None for a path."""
+    is_name = isinstance(source, str) and source.lower() in ("demo", *CATALOGUE)
+    return str(source).lower() if is_name else None
+
+
 def read_corpus(source: str | Path) -> Corpus:
     """A corpus as it is stored, near-copies included."""
-    name = str(source).lower() if isinstance(source, str) else None
+    name = catalogue_name(source)
     if name == "demo":
         return read_demo()
-    if name is not None and name in CATALOGUE:
+    if name:
         top, verified = locate(name)
         return CATALOGUE[name].load(top, verified=verified)
     path = Path(source).expanduser()

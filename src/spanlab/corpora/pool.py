@@ -7,7 +7,7 @@ from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE, locate
 from spanlab.corpora.files import read_text, text_files
 from spanlab.corpora.folders import unlabelled_files
-from spanlab.corpora.loading import read_corpus
+from spanlab.corpora.loading import catalogue_name, read_corpus
 from spanlab.corpora.near_copies import find_near_copies
 from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
@@ -25,13 +25,14 @@ def unlabelled_pool(corpus: Corpus, source: str | Path) -> Pool:
 
     Any other corpus gives its own training text, and that of its `unlabelled` folder.
     """
-    if isinstance(source, str) and source.lower() in CATALOGUE:
+    name = catalogue_name(source)
+    if name in CATALOGUE:
         try:
             return _shared_pool()
         except SpanlabError as error:
             raise SpanlabError(f"Unlabelled text comes from all four corpora. {error}") from error
     sources = {corpus.name: [document.text for document in corpus.training]}
-    if source != "demo" and (files := unlabelled_files(Path(source).expanduser())):
+    if not name and (files := unlabelled_files(Path(source).expanduser())):
         sources["unlabelled"] = [read_text(path) for path in files]
     pool = _cleaned(sources, [document.text for document in corpus.evaluation])
     dropped = len(corpus.near_copies)  # on loading, so they are not in `sources`

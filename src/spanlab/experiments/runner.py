@@ -20,6 +20,7 @@ from traitlets.config import Config
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
+from spanlab.corpora.loading import catalogue_name
 from spanlab.errors import SpanlabError, first_line, unknown
 from spanlab.experiments.report import write_report
 from spanlab.experiments.study import Study, is_reference
@@ -115,19 +116,16 @@ def run(
     given = dict(parameters or {})
     notebooks = {path: _metadata(path) for path in find_notebooks(names)}
     declared = {path: _defaults(path) for path in notebooks}
-    known = sorted({name for own in declared.values() for name in own} - set(_OPTIONS))
-    for name in given:
-        if name in _OPTIONS:
-            raise SpanlabError(f"Set {name} with --{name}, not with -p.")
-        if name not in known:
-            raise unknown("parameter", name, known)
-    profile = profile or ("cpu" if corpus and corpus != "demo" else "demo")
+    _check_names(given, {name: value for own in declared.values() for name, value in own.items()})
+    profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
     study = Study(
         profile, corpus, settings=given.get("settings"), results=given.get("results", "auto")
     )
     say(study.corpus.describe())
     out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
-    if is_reference(out) and (profile != "cpu" or corpus not in (None, *CATALOGUE)):
+    if is_reference(out) and (
+        profile != "cpu" or (corpus and catalogue_name(corpus) not in CATALOGUE)
+    ):
         raise SpanlabError(
             f"{out} records the cpu profile on public corpora. Choose another --out."
         )
@@ -153,20 +151,29 @@ def run(
     return write_report(out, study, remarks)
 
 
+def _check_names(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+    """papermill only warns about a parameter that a notebook lacks."""
+    for name, value in given.items():
+        if name in _OPTIONS:
+            raise SpanlabError(f"Set {name} with --{name}, not with -p.")
+        if name not in defaults:
+            raise unknown("parameter", name, sorted(defaults.keys() - set(_OPTIONS)))
+        if isinstance(defaults[name], int | float) and not isinstance(value, int | float):
+            raise SpanlabError(f"{name} cannot be {value!r}. Give a value like {defaults[name]}.")
+
+
 def _check(study: Study, parameters: Mapping[str, Any]) -> None:
     """Meet every bad name or unreachable model now, rather than hours into the run."""
     if "systems" in parameters:
         study.check(parameters["systems"])
     if "ablations" in parameters:
         study.check(study.ablations(parameters["ablations"]))
-    if parameters.get("tagger"):
-        study.check(parameters["tagger"])
     if "linkers" in parameters:
         study.linkers(parameters["linkers"])
     if "tokenizers" in parameters:
         study.tokenizers(parameters["tokenizers"])
     if "tokenizers" in parameters and "systems" in parameters:
-        study.tokenizer_of(study.systems(parameters["systems"])[0])
+        study.lead_tokenizer(parameters["systems"])
 
 
 def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ import pandas as pd
 from tokenizers import Tokenizer
 
 from spanlab.corpora.catalogue import data_folder
-from spanlab.corpora.loading import load_corpus
+from spanlab.corpora.loading import catalogue_name, load_corpus
 from spanlab.corpora.pool import Pool, unlabelled_pool
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError, unknown
@@ -86,7 +86,9 @@ class Study:
 
     @property
     def is_demo(self) -> bool:
-        return self._source == "demo" or (self.profile.name == "demo" and not self._record_only)
+        return catalogue_name(self._source) == "demo" or (
+            self.profile.name == "demo" and not self._record_only
+        )
 
     @property
     def scope(self) -> str:
@@ -97,7 +99,8 @@ class Study:
             f"{corpus.name}, {corpus.evaluation_split} split ({len(corpus.evaluation):,} texts); "
             f"{next(used, corpus.training_scope)}."
         )
-        cause = "model-written, model-labelled cases" if self._source == "demo" else "small models"
+        is_written = catalogue_name(self._source) == "demo"
+        cause = "model-written, model-labelled cases" if is_written else "small models"
         return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
 
     def _repr_html_(self) -> str:
@@ -175,14 +178,14 @@ class Study:
         labels = short if len(set(short)) == len(short) else chosen
         return {label: self._tokenizers[name] for label, name in zip(labels, chosen, strict=True)}
 
-    def tokenizer_of(self, system: str) -> Tokenizer:
-        """The tokenizer of a system's backbone, which needs no training."""
+    def lead_tokenizer(self, systems: Names = None) -> Tokenizer:
+        """The tokenizer of the `lead` system or, if that has none, of the profile's transformer."""
+        system = self.lead(systems)
+        system = system if system.startswith("transformer") else "transformer"
         if self._record_only:
             settings = self._recorded(system).info["settings"]
         else:
             settings = self.profile.tagger(system).settings
-        if "backbone" not in settings:
-            raise SpanlabError(f"{system} has no subword tokenizer. Name a transformer first.")
         return next(iter(self.tokenizers([settings["backbone"]]).values()))
 
     def sources(self) -> pd.DataFrame:

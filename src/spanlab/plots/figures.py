@@ -97,7 +97,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         hue="system",
         panel="mentions",
         heading="{} mentions",
-        method=f"{BOOTSTRAP} Every system is grouped by the first one's tokenizer; a band "
+        method=f"{BOOTSTRAP} Every system is grouped by the transformer's pieces; a band "
         "includes its upper end, and needs 10 mentions to be shown.",
     ),
     "linking-accuracy": partial(
