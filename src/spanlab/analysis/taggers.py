@@ -107,14 +107,18 @@ def answer(
         known = pick(seen, system=best, label=ALL, mentions="seen")
         contrast = f", against {known} of those that it has" if known else ""
         lines.append(f"{best} recalls {unseen} of the mentions that it has not seen{contrast}.")
+    overall = ablation[ablation["label"] == ALL]
+    is_seed = overall["system"].map(lambda name: name.startswith("bilstm-crf--seed")).astype(bool)
     changes = [
         f"{name.partition('--')[2] or name} {change}, which {verdict(change)}"
-        for name in ablation["system"].unique()
-        if (change := pick(ablation, system=name, label=ALL))
+        for name in overall.loc[~is_seed, "system"]
+        if (change := pick(overall, system=name))
     ]
     if changes:
+        seeds = " and ".join(f"{value:+.3f}" for value in overall.loc[is_seed, "value"])
+        noise = f"another seed alone moved F1 by {seeds}" if seeds else "each was trained once"
         lines.append(
-            f"Changes in the BiLSTM-CRF's F1: {'; '.join(changes)}. Chance here is the choice of "
-            "documents; each system was trained once."
+            f"Changes in the BiLSTM-CRF's F1: {'; '.join(changes)}. "
+            f"Chance here is only the choice of documents; {noise}."
         )
     return lines

@@ -55,7 +55,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         panel="label",
         reference=0,
         method="Differences from the full model. Bars are 95% paired bootstrap intervals over "
-        "documents; they do not cover the variation between training seeds.",
+        "documents. A seed row is the full model, trained again.",
     ),
     "training-curves": partial(
         curves,
