@@ -1,10 +1,16 @@
 """The device and precision for neural models, chosen at run time."""
 
+import os
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+
+# On a CPU, torch keeps a kernel for each of the last 1,024 shapes. Batches by token budget rarely
+# repeat a shape, so that would only cost gigabytes. Both caches read their size on first use.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 
 def best_device() -> torch.device:
