@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from tokenizers import Tokenizer
 
-from spanlab.analysis.mentions import RESAMPLES, Results, outcomes, pick, rates, ratio
+from spanlab.analysis.mentions import Results, outcomes, pick, rates, ratio
 from spanlab.analysis.pieces import MEASURES, count_pieces
 from spanlab.analysis.taggers import verdict
 from spanlab.documents import Corpus
@@ -39,7 +39,7 @@ def measures(corpus: Corpus, tokenizers: Mapping[str, Tokenizer]) -> pd.DataFram
     for name, tokenizer in tokenizers.items():
         counts = count_pieces(corpus.evaluation, tokenizer)
         for index, measure in enumerate(MEASURES):
-            rows.append([name, measure, *bootstrap(counts[:, index], ratio, RESAMPLES)])
+            rows.append([name, measure, *bootstrap(counts[:, index], ratio)])
     return pd.DataFrame(rows, columns=["tokenizer", "measure", *Interval._fields])
 
 
@@ -84,7 +84,7 @@ def contrasts(table: pd.DataFrame, threshold: float = 2) -> pd.DataFrame:
         for name, stratum in strata.items():
             counts = np.zeros((documents.max() + 1, stratum.max() + 1, 2, 2))
             np.add.at(counts, (documents, stratum, fine), np.c_[own["found"], np.ones(len(own))])
-            rows.append([system, name, *bootstrap(counts, _pooled_difference, RESAMPLES)])
+            rows.append([system, name, *bootstrap(counts, _pooled_difference)])
     return pd.DataFrame(rows, columns=["system", "comparison", *Interval._fields]).dropna()
 
 
@@ -115,6 +115,10 @@ def answer(table: pd.DataFrame, effects: pd.DataFrame, threshold: float = 2) -> 
                 " Among mentions alike in label, length and training frequency the difference "
                 f"is {adjusted}, which {verdict(adjusted)}."
             )
+            if adjusted.low > 0 or adjusted.high < 0:
+                line += (
+                    f" Finely cut ones are found {'more' if adjusted.low > 0 else 'less'} often."
+                )
         lines.append(line)
     if effects.empty:
         return [*lines, "The mentions all lie on one side of the threshold, so nothing compares."]

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from spanlab.analysis.mentions import LENGTH, RESAMPLES, Results, outcomes, pick, rates
+from spanlab.analysis.mentions import LENGTH, Results, outcomes, pick, rates
 from spanlab.documents import Corpus, Document
 from spanlab.results import Result
 from spanlab.scoring.entities import score_entities
@@ -42,7 +42,7 @@ def scores(corpus: Corpus, results: Results) -> pd.DataFrame:
     """Each system's F1 at every level. Only transformers have subwords of their own."""
     spans = _word_spans(corpus)
     rows = [
-        [measure, name, *interval(tally, average=average, resamples=RESAMPLES)]
+        [measure, name, *interval(tally, average=average)]
         for name, result in results.items()
         for measure, tally, average in _tallies(corpus.evaluation, spans, result)
     ]
@@ -97,7 +97,7 @@ def aggregations(results: Results) -> pd.DataFrame:
             for method, own in table.groupby("aggregation", sort=False):
                 counts = own[["right", "predicted", "right", "gold"]].to_numpy(float)
                 tally = Tally(list(own["filename"]), [""], counts[:, np.newaxis])
-                rows.append([name, method, *interval(tally, resamples=RESAMPLES)])
+                rows.append([name, method, *interval(tally)])
     return pd.DataFrame(rows, columns=["system", "aggregation", *Interval._fields])
 
 
@@ -120,7 +120,7 @@ def answer(corpus: Corpus, table: pd.DataFrame, lengths: pd.DataFrame) -> list[s
     )
     longest = {"system": system, LENGTH: lengths[LENGTH].max()}
     lines.append(
-        f"The second is partial credit. In mentions of {longest[LENGTH]} word(s), {system} finds "
+        f"The second is partial credit. In {longest[LENGTH]}-word mentions, {system} finds "
         f"{pick(lengths, unit='words', **longest)} of the words and "
         f"{pick(lengths, unit='whole mentions', **longest)} of the whole mentions. Over all "
         f"mentions, its F1 is {pick(table, system=system, measure=OVERLAP)} when any overlap "

@@ -15,7 +15,6 @@ from spanlab.text.words import fold, words
 
 ALL = "All labels"
 LENGTH = "words in the mention"
-RESAMPLES = 2000
 _MAX_LABEL_PANELS = 3
 
 Results = Mapping[str, Result]
@@ -90,7 +89,7 @@ def rates(table: pd.DataFrame, by: list[str], top: str, bottom: str | None = Non
     for key, group in table.groupby(by, sort=False):
         counts = group.groupby("filename")[["_top", "_bottom"]].sum().to_numpy(float)
         if size := int(counts[:, 1].sum()):
-            estimate = bootstrap(counts, ratio, RESAMPLES)
+            estimate = bootstrap(counts, ratio)
             rows.append([*key, size, *estimate])
     return pd.DataFrame(rows, columns=[*by, "n", *Interval._fields])
 

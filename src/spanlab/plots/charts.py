@@ -8,6 +8,12 @@ from matplotlib.ticker import MaxNLocator
 from spanlab.plots.style import Plot, canvas, series
 
 BOOTSTRAP = "Bars are 95% bootstrap intervals over documents."
+_VALUE_LABEL: dict[str, Any] = {
+    "textcoords": "offset points",
+    "ha": "center",
+    "fontsize": 7.5,
+    "bbox": {"facecolor": "white", "linewidth": 0, "pad": 0.5},
+}
 
 
 def _groups(table: pd.DataFrame, column: str | None) -> list[Any]:
@@ -53,10 +59,8 @@ def dots(
                 axes.hlines(y, own["low"], own["high"], color=look["color"], linewidth=1.3)
                 axes.plot(own["value"], y, linestyle="", label=f"series {hues[group]}", **look)
                 for place in zip(own["value"], y, strict=True) if len(hues) == 1 else ():
-                    options = {"textcoords": "offset points", "ha": "center", "fontsize": 7.5}
-                    axes.annotate(
-                        f"{place[0]:.3f}".replace("-", "\u2212"), place, (0, 5), **options
-                    )
+                    text = f"{place[0]:.3f}".replace("-", "\u2212")
+                    axes.annotate(text, place, (0, 6), **_VALUE_LABEL)
             if reference is not None:
                 axes.axvline(reference, color="#555555", linewidth=0.8)
             axes.set(title=heading.format(name), xlabel=axis, ylim=(len(rows) - 0.5, top))

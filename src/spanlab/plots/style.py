@@ -42,8 +42,9 @@ class Plot(Figure):
 
 def series(names: Sequence[str], name: str) -> dict[str, Any]:
     """The look of one of a figure's series. The three taggers keep theirs in every figure."""
-    fixed = _TAGGERS if set(names) & set(_TAGGERS) else ()
-    index = list(dict.fromkeys([*fixed, *names])).index(name)
+    if set(names) & set(_TAGGERS):
+        names = [*_TAGGERS, *sorted(set(names) - set(_TAGGERS), reverse=True)]
+    index = names.index(name)
     colour, marker = COLOURS[index % len(COLOURS)], MARKERS[index % len(MARKERS)]
     return {"color": colour, "marker": marker, "markersize": 4.5}
 
