@@ -114,13 +114,13 @@ def answer(corpus: Corpus, table: pd.DataFrame, lengths: pd.DataFrame) -> list[s
             f"of their {pairs:.0f} pairs in the other order."
         )
     lines.append(
-        f"The first cause is the O class, which holds {words.only(OUTSIDE).gold / words.gold:.1%} "
+        f"Token scores are lifted by the O class, with {words.only(OUTSIDE).gold / words.gold:.1%} "
         f"of the words: {system} scores {pick(table, system=system, measure=_MICRO)} with it and "
         f"{pick(table, system=system, measure=_NO_O)} without."
     )
     longest = {"system": system, LENGTH: lengths[LENGTH].max()}
     lines.append(
-        f"The second is partial credit. In {longest[LENGTH]}-word mentions, {system} finds "
+        f"They also give partial credit. At {longest[LENGTH]} word(s) a mention, {system} finds "
         f"{pick(lengths, unit='words', **longest)} of the words and "
         f"{pick(lengths, unit='whole mentions', **longest)} of the whole mentions. Over all "
         f"mentions, its F1 is {pick(table, system=system, measure=OVERLAP)} when any overlap "

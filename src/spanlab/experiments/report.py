@@ -9,7 +9,7 @@ import nbformat
 from jinja2 import Environment
 from markdown_it import MarkdownIt
 
-from spanlab import __version__, store
+from spanlab import store
 from spanlab.experiments.study import Study
 
 RERUN = "spanlab run --profile cpu --corpus livingner --fresh"
@@ -25,7 +25,6 @@ def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
         .from_string(template)
         .render(
             study=study,
-            version=__version__,
             remarks=remarks,
             notebooks=[notebook for notebook in notebooks if _finished(notebook)],
             markdown=MarkdownIt("js-default").render,

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 from tokenizers import Tokenizer
 
+from spanlab import __version__
 from spanlab.corpora.catalogue import data_folder
 from spanlab.corpora.loading import catalogue_name, load_corpus
 from spanlab.corpora.pool import Pool, unlabelled_pool
@@ -103,11 +104,11 @@ class Study:
         cause = "model-written, model-labelled cases" if is_written else "small models"
         return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
 
-    def _repr_html_(self) -> str:
-        from spanlab import __version__
+    def __repr__(self) -> str:
+        return f"spanlab {__version__}, profile {self.profile.name}. {self.corpus.describe()}"
 
-        opening = f"spanlab {__version__}, profile {self.profile.name}."
-        return Prose([f"{opening} {self.corpus.describe()}"])._repr_html_()
+    def _repr_html_(self) -> str:
+        return Prose([repr(self)])._repr_html_()
 
     def systems(self, names: Names = None) -> list[str]:
         """The given names, or the profile's systems that make sense for this corpus."""
