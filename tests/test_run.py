@@ -7,7 +7,7 @@ import nbformat
 import pytest
 from samples import TINY_BILSTM, TINY_TRANSFORMER, write, write_brat
 
-from spanlab import store
+from spanlab import Study, store
 from spanlab.cli import main
 from spanlab.plots.figures import FIGURES
 
@@ -87,6 +87,15 @@ def test_a_mistake_gives_one_clear_error_before_any_work(
     errors = capsys.readouterr().err
     assert message in errors and errors.count("spanlab: ") == 1
     assert not (own_cache / "models").exists() and not (tmp_path / "papermill_runs").exists()
+
+
+def test_fresh_computes_each_result_again_but_only_once(tmp_path, own_cache):
+    arguments = ["run", "3", "5", "--out", "out", "-p", "systems", "dictionary"]
+    Study().tag(["dictionary"])
+    assert main([*arguments, "--fresh"]) == 0
+    first, second = (path.read_text("utf-8") for path in sorted(tmp_path.glob("out/*.ipynb")))
+    assert "computed now" in first and "loaded from the cache" not in first
+    assert "loaded from the cache" in second
 
 
 def test_a_failed_notebook_is_named_with_its_cell_and_cause(tmp_path, capsys):

@@ -102,7 +102,10 @@ def answer(
     apart = "".join(f"; {label} {pick(table, system=best, label=label)}" for label in scopes)
     lines = [f"{best} has the highest strict F1: {pick(table, system=best, label=ALL)}{apart}."]
     if others and (gap := pick(gaps, system=others[0], label=ALL)):
-        lines.append(f"The next, {others[0]}, differs by {gap}, which {verdict(gap)}.")
+        lines.append(
+            f"The next, {others[0]}, differs by {gap}, which {verdict(gap)} in the choice of "
+            "documents. Training again would move each neural tagger's F1 as well."
+        )
     if unseen := pick(seen, system=best, label=ALL, mentions="unseen"):
         known = pick(seen, system=best, label=ALL, mentions="seen")
         contrast = f", against {known} of those that it has" if known else ""

@@ -11,8 +11,11 @@ from spanlab.documents import Corpus, Document
 from spanlab.errors import SpanlabError
 from spanlab.progress import say
 
-_SPLITS = {"train": "train|training", "dev": "dev|devel|development|val|valid|validation"}
-_SPLITS["test"] = "test|testing"
+_SPLITS = {
+    "train": "train|training",
+    "dev": "dev|devel|development|val|valid|validation",
+    "test": "test|testing",
+}
 
 
 def read_path(path: Path) -> Corpus:

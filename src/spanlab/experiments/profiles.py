@@ -49,7 +49,8 @@ class Profile:
             name, **content | {"systems": content["systems"] + added}, overrides=overrides
         )
         for system in overrides:
-            profile.linker(system) if system in Linker.registry else profile.tagger(system)
+            build = profile.linker if system in Linker.registry else profile.tagger
+            build(system)  # refuses a bad name or setting now
         return profile
 
     def tagger(self, system: str) -> Tagger:

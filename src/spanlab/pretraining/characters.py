@@ -29,8 +29,15 @@ logging.getLogger("flair").setLevel(logging.ERROR)  # it would log to standard o
 _REVISION = 1
 _SEQUENCE = 100
 _FILE_CHARACTERS = 2_000_000  # Flair holds one file at a time as lists of characters
-_SHAPE = ("is_forward_lm", "hidden_size", "nlayers", "embedding_size", "nout")
-_SHAPE_TOO = ("document_delimiter", "recurrent_type")
+_SHAPE = (
+    "is_forward_lm",
+    "hidden_size",
+    "nlayers",
+    "embedding_size",
+    "nout",
+    "document_delimiter",
+    "recurrent_type",
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class CharacterModel:
     lowercase: bool = False
 
     def save(self, stem: Path) -> None:
-        shape = {name: getattr(self.network, name) for name in (*_SHAPE, *_SHAPE_TOO)}
+        shape = {name: getattr(self.network, name) for name in _SHAPE}
         characters = self.network.dictionary.get_items()
         content = {"shape": shape, "characters": characters, "lowercase": self.lowercase}
         store.write_json(stem.with_suffix(".json"), content)
