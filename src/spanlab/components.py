@@ -72,9 +72,13 @@ class Component(ABC):
     def settings(self) -> dict[str, Any]:
         return {setting.name: getattr(self, setting.name) for setting in fields(self)}
 
+    def untrained(self, **changes: Any) -> Self:
+        """A new component with these settings, but for the changes."""
+        return type(self)(**self.settings | changes)
+
     def with_seed(self, seed: int) -> Self:
         """An untrained copy with that seed, if this component draws random numbers at all."""
-        return type(self)(**self.settings | ({"seed": seed} if "seed" in self.settings else {}))
+        return self.untrained(seed=seed) if "seed" in self.settings else self.untrained()
 
     def identity(self) -> list[Any]:
         """All that decides the result apart from the data, files named in settings included."""

@@ -113,8 +113,18 @@ class Corpus:
         return [document for split in others for document in split]
 
     @property
+    def scored(self) -> list[Document]:
+        """The evaluation split, or all of a corpus that has none."""
+        return self.evaluation or self.training
+
+    @property
+    def training_entries(self) -> list[Entry]:
+        """Every training mention, with a text or without."""
+        return [*entries(self.training), *self.lexicon]
+
+    @property
     def has_codes(self) -> bool:
-        return any(entry.codes for entry in (*entries(self.training), *self.lexicon))
+        return any(entry.codes for entry in self.training_entries)
 
     @property
     def training_scope(self) -> str:

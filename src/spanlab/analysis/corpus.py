@@ -55,7 +55,7 @@ def seen_share(corpus: Corpus) -> pd.DataFrame:
     """For the commonest labels, the share of evaluation mentions that training also has."""
     gold, sources = mention_table(corpus.evaluation), {_TEXTS: entries(corpus.training)}
     if corpus.lexicon:
-        sources[_LEXICON] = [*sources[_TEXTS], *corpus.lexicon]
+        sources[_LEXICON] = corpus.training_entries
     table = pd.concat(
         gold.assign(training=name, seen=[count > 0 for count in frequencies(gold, source)])
         for name, source in sources.items()

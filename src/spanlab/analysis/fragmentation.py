@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 from tokenizers import Tokenizer
 
-from spanlab.analysis.mentions import Results, outcomes, pick, rates, ratio
+from spanlab.analysis.mentions import Results, all_then_by_seen, outcomes, pick, rates, ratio
 from spanlab.analysis.pieces import MEASURES, count_pieces
 from spanlab.analysis.taggers import verdict
 from spanlab.documents import Corpus
 from spanlab.scoring.intervals import Interval, bootstrap
 from spanlab.scoring.tally import Floats, divide
 from spanlab.text.subwords import cut
-from spanlab.text.words import overlapping
+from spanlab.text.words import alphanumeric, overlapping
 
 _BAND = "pieces per word"
 _WORDS = {MEASURES[1]: "in mentions", MEASURES[2]: "outside mentions"}
@@ -55,7 +55,7 @@ def cut_outcomes(corpus: Corpus, results: Results, tokenizer: Tokenizer) -> pd.D
     for name, rows in table.groupby("filename").indices.items():
         pieces = cut(tokenizer, texts[name])
         ranges, of_words = overlapping(pieces.words, bounds[rows]), np.diff(pieces.of_words())[:, 0]
-        real = np.array([texts[name][start].isalnum() for start in pieces.words[:, 0].tolist()])
+        real = alphanumeric(texts[name], pieces.words)
         # Running totals give each mention's pieces and words, punctuation aside.
         totals = np.cumsum([np.r_[0, of_words * real], np.r_[0, real]], axis=1)
         sizes[rows] = divide(*(totals[:, ranges[:, 1]] - totals[:, ranges[:, 0]]))
@@ -65,8 +65,7 @@ def cut_outcomes(corpus: Corpus, results: Results, tokenizer: Tokenizer) -> pd.D
 
 def recall_by_fragmentation(table: pd.DataFrame) -> pd.DataFrame:
     """Recall in each band of `cut_outcomes`: of all mentions, then of seen and unseen ones."""
-    groups = pd.concat([table.assign(mentions="all"), table.sort_values("mentions", kind="stable")])
-    found = rates(groups, ["mentions", "system", _BAND], "found")
+    found = rates(all_then_by_seen(table), ["mentions", "system", _BAND], "found")
     return found[found["n"] >= _FEWEST_MENTIONS]
 
 

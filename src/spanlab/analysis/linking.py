@@ -5,7 +5,7 @@ from collections import defaultdict
 import pandas as pd
 
 from spanlab.analysis import taggers
-from spanlab.analysis.mentions import ALL, Results, outcomes, pick, rates
+from spanlab.analysis.mentions import ALL, Results, all_then_by_seen, outcomes, pick, rates
 from spanlab.documents import Codes, Corpus, entries
 from spanlab.results import Result
 
@@ -15,7 +15,7 @@ _MENTIONS_ONLY = "mentions only"
 def open_labels(corpus: Corpus) -> list[str]:
     """The labels with several codes in training. Any other, like HUMAN, needs no linker."""
     codes: dict[str, set[Codes]] = defaultdict(set)
-    for entry in (*entries(corpus.training), *corpus.lexicon):
+    for entry in corpus.training_entries:
         if entry.codes:
             codes[entry.label].add(entry.codes)
     return sorted(label for label, own in codes.items() if len(own) > 1) or sorted(codes)
@@ -25,13 +25,12 @@ def accuracy(corpus: Corpus, results: Results) -> pd.DataFrame:
     """On gold mentions of the `open_labels`: all, then those seen and unseen in training."""
     table = outcomes(corpus, results).rename(columns={"system": "linker"})
     table = table[table["label"].isin(open_labels(corpus)) & table["codes"].map(bool)]
-    groups = pd.concat([table.assign(mentions="all"), table.sort_values("mentions", kind="stable")])
-    return rates(groups, ["mentions", "linker"], "coded")
+    return rates(all_then_by_seen(table), ["mentions", "linker"], "coded")
 
 
 def unseen_code_share(corpus: Corpus) -> float:
     """The share of those gold mentions whose codes no training mention has."""
-    known = {(e.label, e.codes) for e in (*entries(corpus.training), *corpus.lexicon)}
+    known = {(e.label, e.codes) for e in corpus.training_entries}
     labels = open_labels(corpus)
     gold = [e for e in entries(corpus.evaluation) if e.codes and e.label in labels]
     return sum((e.label, e.codes) not in known for e in gold) / max(len(gold), 1)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from spanlab.documents import Corpus, Document, Entry, entries
+from spanlab.documents import Corpus, Document, Entry
 from spanlab.results import Result
 from spanlab.scoring.intervals import Interval, bootstrap
 from spanlab.scoring.tally import Floats, divide
@@ -43,7 +43,7 @@ def frequencies(table: pd.DataFrame, training: Iterable[Entry]) -> list[int]:
 
 def outcomes(corpus: Corpus, results: Results) -> pd.DataFrame:
     """A row for each system and gold mention: was it `found`, `coded` rightly, seen in training?"""
-    gold, training = mention_table(corpus.evaluation), [*entries(corpus.training), *corpus.lexicon]
+    gold, training = mention_table(corpus.evaluation), corpus.training_entries
     keys = list(zip(gold["filename"], gold["start"], gold["end"], gold["label"], strict=True))
     tables = []
     for name, result in results.items():
@@ -59,6 +59,11 @@ def outcomes(corpus: Corpus, results: Results) -> pd.DataFrame:
         )
     table = pd.concat(tables, ignore_index=True)
     return table.assign(mentions=np.where(table["frequency"] > 0, "seen", "unseen"))
+
+
+def all_then_by_seen(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of `outcomes` once as "all" mentions, then again as seen and unseen ones."""
+    return pd.concat([table.assign(mentions="all"), table.sort_values("mentions", kind="stable")])
 
 
 def label_scopes(labels: Iterable[str]) -> Iterator[tuple[str, list[str] | None]]:

@@ -13,7 +13,7 @@ from spanlab.progress import progress
 from spanlab.scoring.tally import Floats, divide
 from spanlab.text.subwords import cut, load_tokenizer, unknown_id
 from spanlab.text.tags import mention_spans
-from spanlab.text.words import overlapping
+from spanlab.text.words import alphanumeric, overlapping
 
 MEASURES = (
     "pieces_per_word",
@@ -36,7 +36,7 @@ def count_pieces(documents: Sequence[Document], tokenizer: Tokenizer) -> Floats:
         inside = np.zeros(len(pieces.words), bool)
         for first, last in overlapping(pieces.words, mentions).tolist():
             inside[first:last] = True
-        real = np.array([document.text[s].isalnum() for s in pieces.words[:, 0].tolist()], bool)
+        real = alphanumeric(document.text, pieces.words)
         sizes, inside = np.diff(pieces.of_words())[real, 0], inside[real]
         of_mentions = np.diff(overlapping(pieces.spans, mentions))
         samples = (
@@ -58,8 +58,8 @@ def measure_pieces(documents: Sequence[Document], tokenizer: Tokenizer) -> dict[
 
 def compare_tokenizers(source: str, names: Sequence[str]) -> list[dict[str, Any]]:
     """The measures on a corpus's evaluation split, or on all of a corpus that has none."""
-    corpus, tokenizers = read_corpus(source), {name: load_tokenizer(name) for name in names}
-    documents = corpus.evaluation or corpus.training
+    documents = read_corpus(source).scored
+    tokenizers = {name: load_tokenizer(name) for name in names}
     return [{"tokenizer": n, **measure_pieces(documents, own)} for n, own in tokenizers.items()]
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from spanlab import store
-from spanlab.documents import Corpus, Document
+from spanlab.documents import Corpus, Document, Entry
 from spanlab.experiments.provenance import circumstances
 from spanlab.linking.base import Linker
 from spanlab.progress import say
@@ -32,13 +32,14 @@ class Experiment:
     unlabelled: Sequence[str] = ()
 
     @property
-    def _uses_lexicon(self) -> bool:
-        return isinstance(self.component, Linker) or self.component.uses_lexicon
+    def _lexicon(self) -> Sequence[Entry]:
+        """The corpus's lexicon, if the component learns from it."""
+        is_used = isinstance(self.component, Linker) or self.component.uses_lexicon
+        return self.corpus.lexicon if is_used else ()
 
     @cached_property
     def _model_key(self) -> str:
-        lexicon = self.corpus.lexicon if self._uses_lexicon else ()
-        data = (self.corpus.training, lexicon, self.unlabelled)
+        data = (self.corpus.training, self._lexicon, self.unlabelled)
         return store.fingerprint(self.component.identity(), *data)
 
     @cached_property
@@ -65,7 +66,7 @@ class Experiment:
     def _train(self, folder: Path) -> None:
         say(f"Training {self.name} on {self.corpus.name}")
         # A copy is trained, so that its weights are freed before the next experiment.
-        component, corpus = type(self.component)(**self.component.settings), self.corpus
+        component, corpus = self.component.untrained(), self.corpus
         start = time.perf_counter()
         component.fit(corpus.training, corpus.lexicon, self.unlabelled)
         seconds = round(time.perf_counter() - start, 1)
@@ -73,7 +74,6 @@ class Experiment:
         tuning = (
             component.tuning_documents(corpus.training) if isinstance(component, Tagger) else []
         )
-        lexicon = corpus.lexicon if self._uses_lexicon else ()
         account = {
             component.kind: component.name,
             "settings": component.settings,
@@ -84,7 +84,7 @@ class Experiment:
             "unlabelled_documents": len(self.unlabelled),
             "training_documents": [document.id for document in corpus.training],
             "tuning_documents": [document.id for document in tuning],
-            "lexicon_documents": sorted({entry.document for entry in lexicon}),
+            "lexicon_documents": sorted({entry.document for entry in self._lexicon}),
         }
         store.write_json(folder / "account.json", account)
 

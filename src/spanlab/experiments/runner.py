@@ -64,14 +64,15 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
     for path in ours:
         number, _, title = path.stem.partition("_")
         aliases |= dict.fromkeys((number, number.lstrip("0"), title, path.stem, path.name), path)
+    found = []
     for name in names:
-        if name not in aliases and not Path(name).is_file():
+        if Path(name).is_file() and (name.endswith(".ipynb") or name not in aliases):
+            found.append(Path(name))
+        elif name in aliases:
+            found.append(aliases[name])
+        else:
             raise unknown("notebook", name, [path.stem.partition("_")[2] for path in ours])
-    own = [name.endswith(".ipynb") and Path(name).is_file() for name in names]
-    return [
-        Path(n) if is_file else aliases.get(n, Path(n))
-        for n, is_file in zip(names, own, strict=True)
-    ]
+    return found
 
 
 def _read(path: Path) -> Any:

@@ -61,7 +61,7 @@ class _Scorer:
 
     @cached_property
     def documents(self) -> list[Document]:
-        return (self.corpus.evaluation or self.corpus.training) if self.corpus else []
+        return self.corpus.scored if self.corpus else []
 
     @cached_property
     def mentions(self) -> Annotations:

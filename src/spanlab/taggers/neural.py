@@ -125,17 +125,15 @@ class NeuralTagger(Tagger):
 
     def _examples(self, documents: Sequence[Document]) -> Iterator[Example]:
         number = {tag: index for index, tag in enumerate(self.tags)}
-        for document, encoded in self._encoded(documents, f"Reading for {self.name}"):
+        for document, encoded in self._encoded(documents):
             tags = to_tags(encoded.spans, document.mentions, self.scheme)
             targets = torch.tensor([number[tag] for tag in tags], dtype=torch.long)
             for start, end, _, _ in encoded.windows:
                 own = targets[start:end]
                 yield Example(encoded.inputs[start:end], own, bool(own.any()))
 
-    def _encoded(
-        self, documents: Sequence[Document], description: str
-    ) -> Iterator[tuple[Document, Encoded]]:
-        for chunk in _chunks(documents, description):
+    def _encoded(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Encoded]]:
+        for chunk in _chunks(documents, f"Reading for {self.name}"):
             yield from zip(chunk, self._encode([d.text for d in chunk]), strict=True)
 
     def _plan(self, examples: list[Example]) -> list[list[list[Example]]]:
@@ -158,7 +156,7 @@ class NeuralTagger(Tagger):
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: min((step + 1) / (0.06 * steps + 1), 1 - step / (steps + 1))
         )
-        held = [encoded for _, encoded in self._encoded(tuning, f"Reading for {self.name}")]
+        held = [encoded for _, encoded in self._encoded(tuning)]
         self.history, best_f1, best_epoch, best = [], -1.0, 0, []
         with progress(None, f"Training {self.name}", total=steps, unit="step") as bar:
             for epoch, batches in enumerate(plan, 1):

@@ -40,7 +40,7 @@ class TransformerTagger(NeuralTagger):
     patience: PositiveInt = 2
 
     def check(self) -> None:
-        probe = type(self)(**self.settings)
+        probe = self.untrained()
         probe.tags = tag_set(["label"], self.scheme)
         probe._build([], [])
 

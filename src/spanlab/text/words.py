@@ -33,6 +33,11 @@ def words(text: str) -> list[str]:
     return list(_WORD.findall(text))
 
 
+def alphanumeric(text: str, spans: Spans) -> NDArray[np.bool_]:
+    """Which of a text's `word_spans` are runs of letters and digits, not punctuation."""
+    return np.array([text[start].isalnum() for start in spans[:, 0].tolist()], bool)
+
+
 def sentences(text: str, spans: Spans) -> list[tuple[int, int]]:
     """Group a text's `word_spans` into sentences, as ranges of word indices."""
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
