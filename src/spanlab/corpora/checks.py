@@ -47,8 +47,10 @@ def in_code_points(text: str, claims: Sequence[Claim]) -> Sequence[Claim]:
 
 def checked(name: str, text: str, claims: Sequence[Claim], errata: Errata) -> Document:
     """Build a document, refusing any mention that disagrees with its text."""
-    document, claims = Document(name, text), in_code_points(text, claims)
-    wrong = disagreeing(text, claims)
+    document = Document(name, text)
+    if wrong := disagreeing(text, claims):
+        claims = in_code_points(text, claims)
+        wrong = disagreeing(text, claims)
     for claim in wrong:
         start, end = claim.mention[:2]
         if not errata.excused(claim):

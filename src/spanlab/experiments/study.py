@@ -79,6 +79,7 @@ class Study:
         if self._record_only and settings:
             raise SpanlabError("The reference results cannot follow settings. Use results='auto'.")
         self.results: dict[str, Result] = {}
+        self._checked: dict[str, Experiment] = {}
         self._tokenizers: dict[str, Tokenizer] = {}
 
     @cached_property
@@ -137,14 +138,17 @@ class Study:
         for name in _listed(systems, self.systems()):
             if self._record_only:
                 self._recorded(name)
-            elif not (experiment := self._tagging(name)).stored():
-                experiment.component.check()
+            elif name not in self._checked:
+                experiment = self._tagging(name)
+                if not experiment.stored():
+                    experiment.component.check()
+                self._checked[name] = experiment
 
     def tag(self, systems: Names = None) -> dict[str, Result]:
         """Each system's predictions for the evaluation split."""
         names = self.systems(systems)
         self.check(names)
-        fetch = self._recorded if self._record_only else lambda n: self._tagging(n).result()
+        fetch = self._recorded if self._record_only else lambda n: self._checked[n].result()
         return {name: self.results.get(name) or self._keep(fetch(name)) for name in names}
 
     def linkers(self, names: Names = None) -> dict[str, Linker]:
