@@ -1,38 +1,51 @@
 """Finding and reading text files, within stated limits."""
 
+import codecs
 import gzip
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from spanlab.errors import SpanlabError
 
 MAX_TEXT_BYTES = 10 * 2**20
 MAX_TABLE_BYTES = 2**30
+_BLOCK_BYTES = 2**16
+
+
+def read_blocks(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    """A UTF-8 file of any size, gzipped or not, a block at a time and with its own line ends."""
+    if not path.exists() or path.is_dir():
+        raise SpanlabError(f"{path} is not a file. Check the path.")
+    decoder, line = codecs.getincrementaldecoder(encoding)(), 1
+    try:
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            for content in chain(iter(partial(file.read, _BLOCK_BYTES), b""), [b""]):
+                text = decoder.decode(content, final=not content)
+                if "\0" in text:  # UTF-16 without a byte-order mark decodes, wrongly, as UTF-8
+                    raise UnicodeDecodeError(encoding, content, content.index(0), 0, "a null byte")
+                line += content.count(b"\n")
+                yield text
+    except (gzip.BadGzipFile, EOFError) as error:
+        raise SpanlabError(f"{path} is damaged ({error}). Copy it again.") from error
+    except UnicodeDecodeError as error:
+        line += error.object.count(b"\n", 0, error.start)
+        raise SpanlabError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
 
 
 def read_file(path: Path, *, limit: int = MAX_TABLE_BYTES, encoding: str = "utf-8-sig") -> str:
-    """Read a UTF-8 file, gzipped or not, keeping its line ends."""
-    if not path.exists() or path.is_dir():
-        raise SpanlabError(f"{path} is not a file. Check the path.")
-    size = path.stat().st_size
-    if size <= limit:
-        try:
-            with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
-                content = file.read(size if size and path.suffix != ".gz" else limit + 1)
-            size = len(content)
-        except (gzip.BadGzipFile, EOFError) as error:
-            raise SpanlabError(f"{path} is damaged ({error}). Copy it again.") from error
-    if size > limit:
+    """A whole file, if it is within the limit."""
+    blocks, size = [], 0
+    if not (is_over := path.is_file() and path.stat().st_size > limit):
+        for block in read_blocks(path, encoding):
+            blocks.append(block)
+            if is_over := (size := size + len(block)) > limit:  # unzipped, or from a pipe
+                break
+    if is_over:
         raise SpanlabError(f"{path} is over the limit of {limit >> 20} MiB a file. Split it.")
-    try:
-        text = content.decode(encoding)
-        if "\0" in text:  # UTF-16 without a byte-order mark decodes, wrongly, as UTF-8
-            raise UnicodeDecodeError(encoding, content, content.index(0), 0, "a null byte")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise SpanlabError(f"{path}, line {line}: not UTF-8 text. Save it as UTF-8.") from error
-    return text
+    return "".join(blocks)
 
 
 def read_text(path: Path) -> str:

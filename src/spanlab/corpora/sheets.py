@@ -3,39 +3,44 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Mapping, Sequence
+from itertools import compress, islice
 from pathlib import Path
 
 from spanlab.corpora.files import read_file
 from spanlab.errors import SpanlabError
 
-Row = tuple[int, list[str]]
 _HEADER_LINES = 30
 
 
 def read_sheet(
     path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
-) -> Iterator[tuple[int, list[str | None]]]:
-    """Yield each row's line number and its cells, in the order of `columns`.
+) -> tuple[Sequence[int], dict[str, list[str]]]:
+    """Each row's line number, and the cells of each of the `columns`. Empty rows are left out.
 
     `columns` gives the headers that each column may have, the preferred one first. A column that
-    the file lacks is None in every row.
+    the file lacks is empty in every row.
     """
     lines = io.StringIO(read_file(path), newline="").readlines()
     skip, separator, header = _find_header(path, lines, columns, required)
-    places = [_place(header, names) for names in columns.values()]
-    for number, cells in _split(path, lines, skip, separator):
-        cells = [cell.strip() for cell in cells]
-        if any(cells[len(header) :]):
-            raise SpanlabError(
-                f"{path}, line {number}: {len(cells)} cells under {len(header)} headers. "
-                f"Put quotes around a cell that holds {separator!r}."
-            )
-        cells += [""] * (len(header) - len(cells))
-        row = [None if place is None else cells[place] for place in places]
-        if any(row):
-            yield number, row
+    numbers, rows = _split(path, lines, skip, separator)
+    if set(map(len, rows)) != {len(header)}:
+        for number, row in zip(numbers, rows, strict=True):
+            if "".join(row[len(header) :]).strip():
+                raise SpanlabError(
+                    f"{path}, line {number}: {len(row)} cells under {len(header)} headers. "
+                    f"Put quotes around a cell that holds {separator!r}."
+                )
+            row += [""] * (len(header) - len(row))
+    cells = {
+        name: [""] * len(rows) if place is None else [row[place].strip() for row in rows]
+        for name, names in columns.items()
+        for place in [_place(header, names)]
+    }
+    if all(cells[required[0]]):
+        return numbers, cells
+    filled = list(map(any, zip(*cells.values(), strict=True)))
+    return list(compress(numbers, filled)), {n: list(compress(c, filled)) for n, c in cells.items()}
 
 
 def _plain(name: str) -> str:
@@ -61,19 +66,24 @@ def _find_header(
     raise SpanlabError(f"{path}: found no header row with the column(s) {wanted}. Add one.")
 
 
-def _split(path: Path, lines: list[str], skip: int, separator: str) -> list[Row]:
+def _split(
+    path: Path, lines: list[str], skip: int, separator: str
+) -> tuple[Sequence[int], list[list[str]]]:
     """Follow CSV quoting, except in tab-separated files whose quotes are part of the text."""
     reader = csv.reader(lines[skip:], delimiter=separator, strict=True)
+    numbers, rows = [], []
     try:
-        rows = [(skip + reader.line_num, cells) for cells in reader]
+        for cells in reader:
+            numbers.append(skip + reader.line_num)
+            rows.append(cells)
         # A stray quote that pairs with a later one swallows the rows between, tabs and all.
         if separator != "\t" or len(rows) == len(lines) - skip:
-            return rows
-        if not any("\t" in cell for _, cells in rows for cell in cells):
-            return rows
+            return numbers, rows
+        if not any("\t" in cell for cells in rows for cell in cells):
+            return numbers, rows
     except csv.Error as error:
         if separator != "\t":
             raise SpanlabError(
                 f"{path}, line {skip + reader.line_num}: {error}. Close or double the quote."
             ) from error
-    return [(number, line.split("\t")) for number, line in enumerate(lines[skip:], skip + 1)]
+    return range(skip + 1, len(lines) + 1), [line.split("\t") for line in lines[skip:]]

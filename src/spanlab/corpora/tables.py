@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import repeat
+from operator import lt
 from pathlib import Path
+from typing import Any
 from unicodedata import normalize
 
 from spanlab.corpora.checks import Claim, Errata, checked
@@ -12,6 +14,7 @@ from spanlab.corpora.files import read_text
 from spanlab.corpora.sheets import read_sheet
 from spanlab.documents import IMPACT_AXES, Document, Impact, Mention, parse_codes
 from spanlab.errors import SpanlabError
+from spanlab.machine import without_collection
 
 SUFFIXES = (".tsv", ".csv", ".tsv.gz", ".csv.gz")
 _COLUMNS = {
@@ -27,12 +30,12 @@ _COLUMNS = {
 }
 _IMPACT_NAMES = dict(zip(IMPACT_AXES, ("Pet", "AnimalInjury", "Food", "Nosocomial"), strict=True))
 _FLOAT = re.compile(r"\d+\.0")
-_codes = lru_cache(maxsize=4096)(parse_codes)
+_LAST_OFFSET = 2**36
 
 
-def _whole(cell: str | None) -> str:
+def _whole(cell: str) -> str:
     """A column of whole numbers with a gap comes out of pandas as floats, such as 12.0."""
-    return (cell or "").removesuffix(".0")
+    return cell.removesuffix(".0")
 
 
 def _document_id(name: str) -> str:
@@ -41,33 +44,65 @@ def _document_id(name: str) -> str:
 
 def read_claims(path: Path) -> list[Claim]:
     """The table's mentions in file order, not yet checked against any text."""
-    claims, rows = [], list(read_sheet(path, _COLUMNS, ("document", "start", "end", "label")))
-    # A code such as ICD's 250.0 may end so too, but not every code of a table.
-    column = list(_COLUMNS).index("code")
-    are_floats = all(_FLOAT.fullmatch(cell) for _, row in rows if (cell := row[column]))
-    for line, row in rows:
-        name, start, end, label, text, taxon, code, confidence, mark = row
-        if not name or not label:
-            raise SpanlabError(f"{path}, line {line}: the file name or label is empty. Fill it in.")
-        try:
-            first, last = int(_whole(start)), int(_whole(end))
-        except ValueError:
-            first = last = -1
-        if not 0 <= first < last:
+    with without_collection():
+        lines, cells = read_sheet(path, _COLUMNS, ("document", "start", "end", "label"))
+
+        def converted(column: str, convert: Callable[[str], Any], fault: str = "") -> Iterator[Any]:
+            """Each distinct cell is converted once; a ValueError is reported as the `fault`."""
+            values = dict.fromkeys(cells[column])
+            for cell in values:
+                try:
+                    values[cell] = convert(cell)
+                except ValueError:
+                    line = lines[cells[column].index(cell)]
+                    raise SpanlabError(f"{path}, line {line}: {fault.format(cell)}") from None
+            return map(values.__getitem__, cells[column])
+
+        empty = "the file name or label is empty. Fill it in."
+        names = converted("document", lambda cell: _document_id(_filled(cell)), empty)
+        labels = converted("label", lambda cell: normalize("NFC", _filled(cell)), empty)
+        starts, ends = list(converted("start", _offset)), list(converted("end", _offset))
+        if min(starts, default=0) < 0 or not all(map(lt, starts, ends)):
+            row = next(row for row, start in enumerate(starts) if not 0 <= start < ends[row])
             raise SpanlabError(
-                f"{path}, line {line}: {start!r} to {end!r} is not a span. Give whole numbers "
-                "from 0, without separators, the start below the end."
+                f"{path}, line {lines[row]}: {cells['start'][row]!r} to {cells['end'][row]!r} is "
+                "not a span. Give whole numbers from 0, without separators, start before end."
             )
-        try:
-            certainty = float(confidence.replace(",", ".")) if confidence else None
-        except ValueError:
-            raise SpanlabError(
-                f"{path}, line {line}: the confidence {confidence!r} is not a number. Correct it."
-            ) from None
-        codes = _codes(_whole(taxon) or (_whole(code) if are_floats else code or ""))
-        mention = Mention(first, last, normalize("NFC", label), codes, certainty)
-        claims.append(Claim(_document_id(name), mention, text or None, path, line, mark))
-    return claims
+        confidences = converted(
+            "confidence",
+            lambda cell: float(cell.replace(",", ".")) if cell else None,
+            "the confidence {!r} is not a number. Correct it.",
+        )
+        # A code such as ICD's 250.0 may end so too, but not every code of a table.
+        are_floats = all(_FLOAT.fullmatch(cell) for cell in set(cells["code"]) if cell)
+        taxa = converted("taxon", lambda cell: parse_codes(_whole(cell)))
+        others = converted("code", lambda cell: parse_codes(_whole(cell) if are_floats else cell))
+        codes = [taxon or other for taxon, other in zip(taxa, others, strict=True)]
+        mentions = _tuples(
+            Mention, starts, ends, labels, codes, confidences, repeat(()), repeat("")
+        )
+        quoted = [text or None for text in cells["text"]]
+        return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"]))
+
+
+def _filled(cell: str) -> str:
+    if not cell:
+        raise ValueError
+    return cell
+
+
+def _offset(cell: str) -> int:
+    """A cell's whole number, or -1 for anything that no text's offset could be."""
+    try:
+        number = int(_whole(cell))
+    except ValueError:
+        return -1
+    return number if number <= _LAST_OFFSET else -1
+
+
+def _tuples(kind: type[Any], *columns: Iterable[Any]) -> Iterator[Any]:
+    """Named tuples from all their fields, without a call into Python for each."""
+    return map(tuple.__new__, repeat(kind), zip(*columns, strict=False))
 
 
 def by_document(claims: Iterable[Claim]) -> dict[str, list[Claim]]:
@@ -115,29 +150,23 @@ def submission_row(name: str, mark: str, mention: Mention, text: str, with_codes
     return "\t".join(" ".join(cell.splitlines()).replace("\t", " ") for cell in cells) + "\n"
 
 
-def submission_rows(documents: Iterable[Document], with_codes: bool) -> Iterator[str]:
-    for document in documents:
-        for number, mention in enumerate(document.mentions, 1):
-            text = document.text_of(mention)
-            yield submission_row(document.id, f"T{number}", mention, text, with_codes)
-
-
 def read_impact(path: Path) -> dict[str, Impact]:
     """LivingNER's subtask 3 table. Of several rows for a document, the first counts."""
     columns: dict[str, tuple[str, ...]] = {"document": _COLUMNS["document"]}
     for name in _IMPACT_NAMES.values():
         columns |= {f"is{name}": (f"is{name}",), f"{name}IDs": (f"{name}IDs",)}
     impacts: dict[str, Impact] = {}
-    for line, (document, *cells) in read_sheet(path, columns, list(columns)):
+    lines, table = read_sheet(path, columns, list(columns))
+    for line, document, *cells in zip(lines, *table.values(), strict=True):
         if not document:
             raise SpanlabError(f"{path}, line {line}: the file name is empty. Fill it in.")
         impact = {}
         for axis, answer, evidence in zip(IMPACT_AXES, cells[::2], cells[1::2], strict=True):
-            if (answer or "").lower() not in ("yes", "no", "na"):
+            if answer.lower() not in ("yes", "no", "na"):
                 raise SpanlabError(
                     f"{path}, line {line}: is{_IMPACT_NAMES[axis]} is {answer!r}. Write Yes or No."
                 )
-            if (answer or "").lower() == "yes":
+            if answer.lower() == "yes":
                 codes = {"|".join(parse_codes(code)) for code in _whole(evidence).split("+")}
                 impact[axis] = tuple(sorted(codes - {"", "NA"}))
         impacts.setdefault(_document_id(document), impact)

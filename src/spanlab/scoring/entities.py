@@ -1,19 +1,19 @@
 """Entity-level scores: a mention is right or wrong as a whole."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import chain, count
+from operator import itemgetter
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from spanlab.documents import Annotations, Codes, Document, Mention, annotations
+from spanlab.documents import Annotations, Codes, Document, annotations
 from spanlab.errors import SpanlabError, unknown
 from spanlab.scoring.tally import Tally
 
 Match = Literal["strict", "overlap", "socialdisner-overlap"]
-_Group = dict[tuple[int, int], Codes]
-_Counts = tuple[int, int, int, int]
+_Numbers = NDArray[np.int64]
 
 
 def score_entities(
@@ -32,22 +32,98 @@ def score_entities(
     every matching pair. Of mentions with the same label and offsets, the first counts. A mention
     with a code outside `valid_codes` is dropped.
     """
-    gold, predicted = as_annotations(gold), as_annotations(predicted)
-    require_shared_documents(gold, predicted)
-    if match not in _MATCHES:
-        raise unknown("match", match, _MATCHES)
     if codes and match != "strict":
         raise SpanlabError("Codes are scored on strict matches only. Use match='strict'.")
-    documents = sorted(gold)
-    labels = sorted({m.label for n in documents for m in (*gold[n], *predicted.get(n, ()))})
-    column = {label: index for index, label in enumerate(labels)}
-    counts = np.zeros((len(documents), len(labels), 4))
-    for row, name in enumerate(documents):
-        ours = _by_label(gold[name], codes, valid_codes)
-        theirs = _by_label(predicted.get(name, ()), codes, valid_codes)
-        for label in ours.keys() | theirs.keys():
-            counts[row, column[label]] = _MATCHES[match](ours[label], theirs[label])
-    return Tally(documents, labels, counts)
+    return Pairing(gold, predicted, codes=codes, valid_codes=valid_codes).tally(match)
+
+
+class _Side(NamedTuple):
+    """Distinct mentions in order. A group is a document and a label, and has offsets of its own."""
+
+    groups: _Numbers
+    starts: _Numbers
+    ends: _Numbers
+    codes: _Numbers
+
+    def partners(self, others: "_Side", reach: int) -> _Numbers:
+        """How many of `others` each overlaps; a `reach` of 1 includes those that only touch."""
+        begun = np.searchsorted(others.starts, self.ends + reach)
+        return begun - np.searchsorted(np.sort(others.ends), self.starts + 1 - reach)
+
+
+class Pairing:
+    """Gold and predicted mentions as arrays, ready for any kind of match."""
+
+    def __init__(
+        self,
+        gold: Annotations | Sequence[Document],
+        predicted: Annotations | Sequence[Document],
+        *,
+        codes: bool = False,
+        valid_codes: Collection[str] | None = None,
+    ) -> None:
+        gold, predicted = as_annotations(gold), as_annotations(predicted)
+        require_shared_documents(gold, predicted)
+        self.documents = sorted(gold)
+        lists = [side.get(name, ()) for side in (gold, predicted) for name in self.documents]
+        mentions = list(chain.from_iterable(lists))
+
+        def column(field: int, numbers: Mapping[Any, int] | None = None) -> _Numbers:
+            values = map(itemgetter(field), mentions)
+            return np.fromiter(map(numbers.get, values) if numbers else values, np.int64)
+
+        self.labels = sorted(set(map(itemgetter(2), mentions)))
+        owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+        groups = owners * len(self.labels) + column(2, dict(zip(self.labels, count())))
+        starts, ends = column(0), column(1)
+        shift = groups * (ends.max(initial=0) + 2)
+        numbers = np.zeros(len(mentions), np.int64)
+        if codes:
+            numbers = column(3, _numbered(set(map(itemgetter(3), mentions)), valid_codes))
+        every = np.stack([groups, starts + shift, ends + shift, numbers])
+        every = every[:, np.lexsort(every[2:0:-1])]  # stable, so the first of equal spans leads
+        every = every[:, np.diff(every[1:3], prepend=-1).any(axis=0) & (every[3] >= 0)]
+        self._groups = len(self.documents) * len(self.labels)
+        ours, theirs = np.split(every, [np.searchsorted(every[0], self._groups)], axis=1)
+        theirs[0] -= self._groups
+        theirs[1:3] -= self._groups * (ends.max(initial=0) + 2)
+        self._gold, self._predicted = _Side(*ours), _Side(*theirs)
+
+    def tally(self, match: Match = "strict") -> Tally:
+        if match not in get_args(Match):
+            raise unknown("match", match, get_args(Match))
+        gold, predicted = self._gold, self._predicted
+
+        def total(groups: _Numbers, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+            return np.bincount(groups, weights, self._groups)
+
+        of_gold, of_predicted = total(gold.groups), total(predicted.groups)
+        if match == "strict":
+            both = np.concatenate([gold, predicted], axis=1)
+            both = both[:, np.lexsort(both[2:0:-1])]
+            right = found = total(both[0, 1:], ~np.diff(both).any(axis=0))
+        elif match == "overlap":
+            right = total(predicted.groups, predicted.partners(gold, 0) > 0)
+            found = total(gold.groups, gold.partners(predicted, 0) > 0)
+        else:
+            right = found = total(gold.groups, partners := gold.partners(predicted, 1))
+            of_predicted = right + total(predicted.groups, predicted.partners(gold, 1) == 0)
+            of_gold = found + total(gold.groups, partners == 0)
+        counts = np.stack([right, of_predicted, found, of_gold], axis=1).astype(float)
+        return Tally(
+            self.documents, self.labels, counts.reshape(len(self.documents), len(self.labels), 4)
+        )
+
+
+def _numbered(codes: Iterable[Codes], valid_codes: Collection[str] | None) -> dict[Codes, int]:
+    """The same number for the same set of codes, and -1 for an invalid one."""
+    sets: dict[frozenset[str], int] = {}
+    return {
+        own: sets.setdefault(frozenset(own), len(sets))
+        if has_valid_codes(own or [""], valid_codes)
+        else -1
+        for own in codes
+    }
 
 
 def as_annotations(source: Annotations | Sequence[Document]) -> Annotations:
@@ -66,48 +142,3 @@ def require_shared_documents(gold: Collection[str], predicted: Collection[str]) 
 
 def has_valid_codes(codes: Iterable[str], valid_codes: Collection[str] | None) -> bool:
     return valid_codes is None or all(code in valid_codes for code in codes if code != "H")
-
-
-def _by_label(
-    mentions: Sequence[Mention], codes: bool, valid_codes: Collection[str] | None
-) -> dict[str, _Group]:
-    groups: dict[str, _Group] = defaultdict(dict)
-    for mention in mentions:
-        groups[mention.label].setdefault(mention[:2], mention.codes if codes else ())
-    if codes and valid_codes is not None:
-        for label, group in groups.items():
-            groups[label] = {
-                span: value
-                for span, value in group.items()
-                if has_valid_codes(value or [""], valid_codes)
-            }
-    return groups
-
-
-def _strict(gold: _Group, predicted: _Group) -> _Counts:
-    right = sum(span in gold and {*gold[span]} == {*codes} for span, codes in predicted.items())
-    return right, len(predicted), right, len(gold)
-
-
-def _partners(spans: _Group, others: _Group, reach: int) -> list[int]:
-    """How many of `others` each span overlaps; a `reach` of 1 includes those that only touch."""
-    starts, ends = sorted(start for start, _ in others), sorted(end for _, end in others)
-    return [bisect_left(starts, e + reach) - bisect_left(ends, s + 1 - reach) for s, e in spans]
-
-
-def _overlap(gold: _Group, predicted: _Group) -> _Counts:
-    wrong, missed = _partners(predicted, gold, 0).count(0), _partners(gold, predicted, 0).count(0)
-    return len(predicted) - wrong, len(predicted), len(gold) - missed, len(gold)
-
-
-def _pairs(gold: _Group, predicted: _Group) -> _Counts:
-    of_gold = _partners(gold, predicted, 1)
-    pairs, wrong = sum(of_gold), _partners(predicted, gold, 1).count(0)
-    return pairs, pairs + wrong, pairs, pairs + of_gold.count(0)
-
-
-_MATCHES: dict[str, Callable[[_Group, _Group], _Counts]] = {
-    "strict": _strict,
-    "overlap": _overlap,
-    "socialdisner-overlap": _pairs,
-}

@@ -13,7 +13,8 @@ from spanlab.corpora.files import by_id, find, read_file
 from spanlab.corpora.loading import read_corpus
 from spanlab.documents import Annotations, Corpus, Document, annotations
 from spanlab.errors import SpanlabError, unknown
-from spanlab.scoring.entities import require_shared_documents, score_entities
+from spanlab.machine import without_collection
+from spanlab.scoring.entities import Pairing, require_shared_documents, score_entities
 from spanlab.scoring.impact import score_impact
 from spanlab.scoring.intervals import compare, interval
 from spanlab.scoring.tally import Scores, Tally
@@ -23,6 +24,7 @@ from spanlab.text.tags import OUTSIDE
 Report = dict[str, Any]
 
 
+@without_collection()
 def score_files(
     gold: str | Path,
     predicted: Path,
@@ -69,14 +71,14 @@ class _Scorer:
 
     def ner(self, path: Path) -> tuple[Tally, Report]:
         predicted, details = self._read(path)
-        details["overlap"] = _summary(score_entities(self.mentions, predicted, "overlap"))
-        pairs = score_entities(self.mentions, predicted, "socialdisner-overlap")
-        details["socialdisner_overlap"] = pairs.scores()._asdict()
+        pairing = Pairing(self.mentions, predicted)
+        details["overlap"] = _summary(pairing.tally("overlap"))
+        details["socialdisner_overlap"] = pairing.tally("socialdisner-overlap").scores()._asdict()
         if self.corpus:
             words = score_tokens(self.documents, predicted)
             details["words_with_O"] = _summary(words)
             details["words_without_O"] = _summary(words.without(OUTSIDE))
-        return score_entities(self.mentions, predicted), details
+        return pairing.tally(), details
 
     def norm(self, path: Path) -> tuple[Tally, Report]:
         predicted, details = self._read(path)
