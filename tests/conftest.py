@@ -78,7 +78,7 @@ def backbones(demo, tmp_path_factory):
         tr.AutoModel.from_config(
             config(
                 vocab_size=backend.get_vocab_size(),
-                num_hidden_layers=1,
+                num_hidden_layers=2,
                 max_position_embeddings=130,
                 pad_token_id=1,
                 **shape,

@@ -1,14 +1,45 @@
 """Small documents and files for the tests."""
 
+import os
+import signal
+import time
+
+import numpy as np
+
+from spanlab import Tagger
 from spanlab.corpora.demo import parse_case
 
 TINY_BILSTM = {"lm_characters": 20_000, "fasttext_epochs": 2, "hidden_size": 16, "epochs": 2}
 TINY_TRANSFORMER = {"learning_rate": 1e-2, "freeze_embeddings": False, "epochs": 2}
+FILLER = ["tiene", "fiebre", "y", "tos", "con", "dolor"]
 
 
 def case(marked, name="case"):
     """A document from text with `[mention](LABEL code)` marks."""
     return parse_case(name, marked)
+
+
+def lessons(count=120):
+    """A task that the tiniest model can learn: two mentions anywhere among filler words."""
+    generator = np.random.default_rng(0)
+    choices = [*FILLER, *FILLER, "[perro](PET 1)", "[madre](KIN 2)"]
+    return [case(" ".join(generator.choice(choices, 30)) + ".", f"d{i}") for i in range(count)]
+
+
+def tiny_transformer(backbones, **settings):
+    return Tagger.create(
+        "transformer", backbone=backbones["wordpiece"], **TINY_TRANSFORMER | settings
+    )
+
+
+def die_once(folder, number):
+    """A piece of work for a worker. It notes each start, and the first on 5 kills its process."""
+    is_first = not list(folder.glob(f"{number}-*"))
+    (folder / f"{number}-{time.time_ns()}").touch()
+    if number == 5 and is_first:
+        time.sleep(1)  # while the results before it are fetched
+        os.kill(os.getpid(), signal.SIGKILL)
+    return number**2
 
 
 def found(document):

@@ -5,23 +5,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from samples import TINY_BILSTM, TINY_TRANSFORMER, case, found
+from samples import TINY_BILSTM, TINY_TRANSFORMER, case, found, lessons
 
 from spanlab import Document, Entry, SpanlabError, Tagger, score_entities
 from spanlab.devices import best_device
 from spanlab.documents import entries
 from spanlab.scoring.tokens import tally_confusions
 
-FILLER = ["tiene", "fiebre", "y", "tos", "con", "dolor"]
 QUICK_LEARNER = {"learning_rate": 0.01, "dropout": 0, "epochs": 4, "fasttext_epochs": 10}
 KINDS = ["dictionary", "bilstm-crf", "wordpiece", "byte-level", "sentencepiece"]
-
-
-def lessons(count=120):
-    """A task that the tiniest model can learn: two mentions anywhere among filler words."""
-    generator = np.random.default_rng(0)
-    choices = [*FILLER, *FILLER, "[perro](PET 1)", "[madre](KIN 2)"]
-    return [case(" ".join(generator.choice(choices, 30)) + ".", f"d{i}") for i in range(count)]
 
 
 def untrained(kind, backbones, **settings):
@@ -137,14 +129,14 @@ def test_early_stopping_stops_and_keeps_the_best_epoch(backbones, monkeypatch):
     )
 
     def scripted(*_):
-        weights.append(tagger.network.classifier.weight.detach().clone())
+        weights.append(tagger.network.module.classifier.weight.detach().clone())
         return scores[len(weights) - 1]
 
     monkeypatch.setattr(tagger, "_f1", scripted)
     tagger.fit(lessons(20))
     assert [epoch["tuning_f1"] for epoch in tagger.history] == scores[:4]
-    assert torch.equal(tagger.network.classifier.weight, weights[1])
-    assert tagger.network.classifier.weight.device.type == best_device().type
+    assert torch.equal(tagger.network.module.classifier.weight, weights[1])
+    assert tagger.network.module.classifier.weight.device.type == best_device().type
 
 
 def test_the_transformer_gives_plain_transformers_logits_and_counts_its_subwords(
@@ -181,8 +173,8 @@ def test_each_part_of_the_bilstm_crf_switches_off(settings, width, tmp_path):
         tmp_path / "model"
     )
     tagger = Tagger.load(tmp_path / "model")
-    assert tagger.network.rnn.input_size == width
-    assert hasattr(tagger.network, "crf") == settings.get("crf", True)
+    assert tagger.network.module.rnn.input_size == width
+    assert hasattr(tagger.network.module, "crf") == settings.get("crf", True)
     assert score_entities(lessons(10), tagger.predict(lessons(10))).scores().f1 > 0.9
 
 
@@ -223,7 +215,7 @@ def test_pretrained_embeddings_and_predictions_agree_with_flairs_own(flair_files
     ours = torch.cat(tagger.embeddings.parts([["tos"], words]), dim=1)[1:]
     torch.testing.assert_close(ours, torch.cat(columns, dim=1).cpu(), atol=3e-3, rtol=0)
 
-    tagger.network.predict(sentence := Sentence(words))
+    tagger.network.module.predict(sentence := Sentence(words))
     theirs = [(span.text, span.tag) for span in sentence.get_spans("ner")]
     assert found(tag(tagger, " ".join(words))) == theirs
 

@@ -1,6 +1,5 @@
 """What taggers and linkers share: checked settings, a registry of names, saving and loading."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -28,9 +27,7 @@ def claim_model_folder(folder: Path) -> None:
             f"{folder} holds files that are not part of a spanlab model, and saving would "
             "replace them. Choose a new or empty folder."
         )
-    parent = next(path for path in folder.resolve().parents if path.exists())
-    if not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise SpanlabError(f"Cannot write {folder} inside {parent}. Choose another folder.")
+    store.require_writable(folder)
 
 
 @dataclass(kw_only=True)
@@ -45,7 +42,9 @@ class Component(ABC):
     """Raise this when the same settings and data give another result, to outdate the cache."""
 
     def __post_init__(self) -> None:
-        self._fitted = False
+        self.exact = False
+        """Set it to predict without the shortcuts that can change a result, such as 8 bits."""
+        self._fitted = self._only_predicts = False
         hints = get_type_hints(type(self), include_extras=True)
         for name, value in self.settings.items():
             try:
@@ -117,11 +116,13 @@ class Component(ABC):
             store.write_manifest(draft / MANIFEST, "component", content)
 
     @classmethod
-    def load(cls, folder: Path | str) -> Self:
+    def load(cls, folder: Path | str, *, exact: bool = False, only_predict: bool = False) -> Self:
+        """With `only_predict` it may start much sooner, and can do nothing but `predict`."""
         manifest = store.read_manifest(Path(folder) / MANIFEST, "component")
         if cls.kind not in manifest:
             raise SpanlabError(f"{folder} holds no {cls.kind}. Give the folder of a {cls.kind}.")
         component = cls.create(manifest[cls.kind], **manifest["settings"])
+        component.exact, component._only_predicts = exact, only_predict
         try:
             component._read(Path(folder))
         except (SpanlabError, ImportError, MemoryError):

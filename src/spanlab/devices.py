@@ -1,9 +1,12 @@
 """The device and precision for neural models, chosen at run time."""
 
+import ctypes
 import os
+import platform
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 
@@ -24,8 +27,18 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
-def fast_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=has_bfloat16(device))
+def fast_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    enabled = wanted and has_bfloat16(device)
+    return torch.autocast(device.type, dtype=torch.bfloat16, enabled=enabled)
+
+
+@cache
+def reuse_freed_memory() -> None:
+    """Keep glibc from returning each step's tensors to the kernel, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, libc = -1, -3, ctypes.CDLL(None)  # see mallopt(3)
+        libc.mallopt(trim_threshold, 2**30)
+        libc.mallopt(mmap_threshold, 2**25)
 
 
 @contextmanager

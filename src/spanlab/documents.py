@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
 IMPACT_AXES = ("pet", "injury", "food", "nosocomial")
 
@@ -71,9 +71,15 @@ def annotations(documents: Iterable[Document]) -> dict[str, Sequence[Mention]]:
     return {document.id: document.mentions for document in documents}
 
 
-def in_batches(
-    documents: Iterable[Document], characters: int = 400_000
-) -> Iterator[list[Document]]:
+class _HasText(Protocol):
+    @property
+    def text(self) -> str: ...
+
+
+_Text = TypeVar("_Text", bound=_HasText)
+
+
+def in_batches(documents: Iterable[_Text], characters: int = 400_000) -> Iterator[list[_Text]]:
     """Enough documents at a time for a model to work well, and few enough to bound memory."""
     batch, size = [], 0
     for document in documents:

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 from spanlab.errors import SpanlabError
 
-FORMAT_VERSIONS = {"component": 1, "system": 1, "result": 1}
+FORMAT_VERSIONS = {"component": 2, "system": 1, "result": 1, "benchmark": 1}
 """The version that this release writes of each format that users keep."""
 
 FRESH_SINCE = "SPANLAB_FRESH_SINCE"
@@ -34,6 +34,13 @@ def cache_folder() -> Path:
     folder = Path(os.environ.get("SPANLAB_CACHE") or user_cache_path("spanlab")).expanduser()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # models can hold clinical words
     return folder
+
+
+def require_writable(target: Path) -> None:
+    """Fail before the work, rather than after it."""
+    parent = next(path for path in target.resolve().parents if path.exists())
+    if not parent.is_dir() or not os.access(parent, os.W_OK):
+        raise SpanlabError(f"Cannot write {target} inside {parent}. Choose another folder.")
 
 
 @contextmanager
@@ -57,9 +64,9 @@ def atomic(target: Path) -> Iterator[Path]:
             raise
 
 
-def write_json(path: Path, content: Any) -> None:
+def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
     with atomic(path) as draft:
-        draft.write_text(json.dumps(content, ensure_ascii=False, indent=1) + "\n", "utf-8")
+        draft.write_text(json.dumps(content, ensure_ascii=False, indent=indent) + "\n", "utf-8")
 
 
 def read_json(path: Path) -> Any:
@@ -69,8 +76,12 @@ def read_json(path: Path) -> Any:
         raise SpanlabError(f"{path} is damaged ({error}). Copy or make it again.") from error
 
 
+def manifest(kind: str, content: dict[str, Any]) -> dict[str, Any]:
+    return {"format": f"spanlab-{kind}", "version": FORMAT_VERSIONS[kind], **content}
+
+
 def write_manifest(path: Path, kind: str, content: dict[str, Any]) -> None:
-    write_json(path, {"format": f"spanlab-{kind}", "version": FORMAT_VERSIONS[kind], **content})
+    write_json(path, manifest(kind, content))
 
 
 def read_manifest(path: Path, kind: str) -> dict[str, Any]:
@@ -79,7 +90,7 @@ def read_manifest(path: Path, kind: str) -> dict[str, Any]:
     if not isinstance(content, dict) or content.get("format") != f"spanlab-{kind}":
         raise SpanlabError(
             f"{path.parent} holds no spanlab {kind}: {path.name} is missing or of another kind. "
-            "Give the folder that spanlab wrote."
+            "Give what spanlab wrote."
         )
     if content["version"] > FORMAT_VERSIONS[kind]:
         raise SpanlabError(

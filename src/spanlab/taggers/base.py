@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from spanlab.components import Component
 from spanlab.documents import Document, Entry
 from spanlab.errors import SpanlabError
+from spanlab.text.passages import apart, passages
 
 Table = list[dict[str, Any]]
 
@@ -49,6 +50,15 @@ class Tagger(Component):
         if not any(d.mentions for d in documents) and not (lexicon and self.uses_lexicon):
             raise SpanlabError("The training documents have no mentions. Give labelled ones.")
         return super().fit(documents, lexicon, unlabelled)
+
+    def predict(self, documents: Sequence[Document]) -> list[Document]:
+        """Return the documents, in order, with predicted mentions. A long one is read in parts."""
+        parts = [list(passages(document.id, [document.text])) for document in documents]
+        tagged = iter(super().predict([passage.document for own in parts for passage in own]))
+        return [
+            document.with_mentions(apart(m for p in own for m in p.own(next(tagged).mentions)))
+            for document, own in zip(documents, parts, strict=True)
+        ]
 
     def evaluate(self, gold: Sequence[Document]) -> Evaluation:
         """Predict from the texts alone. The gold serves only to count in the tables."""

@@ -6,17 +6,17 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import torch
+import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
-from safetensors.torch import load_file, save_file
 
 from spanlab.documents import Mention
 from spanlab.errors import SpanlabError
+from spanlab.taggers.batches import Array
 from spanlab.taggers.neural import Encoded, NeuralTagger
-from spanlab.text.tags import from_tags
+from spanlab.text.tags import OUTSIDE, from_tags
 from spanlab.text.words import sentence_words, sentences, word_spans, words
 
-# Flair takes seconds to import, which a notebook that finds its results stored need not pay.
+# Torch and Flair take seconds to import, which a notebook with stored results need not pay.
 if TYPE_CHECKING:
     from spanlab.taggers.embeddings import StackedWords
 
@@ -69,6 +69,10 @@ class BiLstmCrfTagger(NeuralTagger):
         if named := {name: source for name, source in self._sources.items() if source != AUTO}:
             self._stack(named, [])
 
+    def pretrained(self, unlabelled: Sequence[str]) -> "StackedWords":
+        """The embeddings, before they are calibrated on any training text."""
+        return self._stack(self._sources, unlabelled)
+
     def _stack(self, sources: dict[str, str], texts: Sequence[str]) -> "StackedWords":
         from spanlab.pretraining import characters, vectors
         from spanlab.taggers.embeddings import StackedWords
@@ -86,12 +90,13 @@ class BiLstmCrfTagger(NeuralTagger):
                 )
             else:
                 models[name] = characters.pretrained_character_model(source)
-        return StackedWords(
-            {name: models[name] for name in sources if name in models}, word_vectors
-        )
+        ordered = {name: models[name] for name in sources if name in models}
+        return StackedWords(ordered, word_vectors, bfloat16=self.bfloat16)
 
     def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
-        embeddings = self._stack(self._sources, unlabelled)
+        import torch
+
+        embeddings = self.pretrained(unlabelled)
         sample = (own[: self.window] for text in training for own in sentence_words(text))
         embeddings.calibrate(list(islice(sample, _CALIBRATION_SENTENCES)))
         torch.manual_seed(self.seed)  # alike whether the embeddings were trained or cached
@@ -101,9 +106,10 @@ class BiLstmCrfTagger(NeuralTagger):
         from flair.models import SequenceTagger
 
         from spanlab.pretraining.characters import flair_dictionary
+        from spanlab.taggers.recurrent import Recurrent
 
         self.embeddings = embeddings
-        self.network = self._flair = SequenceTagger(
+        tagger = SequenceTagger(
             embeddings,
             flair_dictionary(self.tags),
             "ner",
@@ -112,9 +118,9 @@ class BiLstmCrfTagger(NeuralTagger):
             locked_dropout=self.dropout,
             reproject_embeddings=False,
         )
-        self._device = self._flair.linear.weight.device
+        self.network = Recurrent(tagger, bfloat16=self.bfloat16)
         if self.crf:  # random transitions would outweigh the first epochs' evidence
-            transitions = self._flair.crf.transitions.detach()
+            transitions = tagger.crf.transitions.detach()
             transitions[transitions > -1000] = 0
 
     def _encode(self, texts: Sequence[str]) -> list[Encoded]:
@@ -128,40 +134,31 @@ class BiLstmCrfTagger(NeuralTagger):
             for strings, own in zip(map(words, texts), cuts, strict=True)
             for window in own
         ]
-        rows = torch.split(self.embeddings.matrix(parts), [len(own) for own in spans])
+        rows = np.split(
+            self.embeddings.matrix(parts).numpy(), np.cumsum([len(s) for s in spans[:-1]])
+        )
         return [Encoded(s, s, r, c) for s, r, c in zip(spans, rows, cuts, strict=True)]
 
-    def _loss(
-        self, inputs: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor
-    ) -> torch.Tensor:
-        # Flair's CRF loops over the lengths in Python, which is far quicker over an array.
-        scores = self._flair(inputs.to(self._device, torch.float32), lengths.numpy())
-        loss: torch.Tensor = self._flair.loss_function(scores, targets.to(self._device))
-        return loss
-
-    def _infer(self, inputs: torch.Tensor, lengths: torch.Tensor) -> Sequence[torch.Tensor]:
-        """Rows of (tag number, confidence)."""
-        scores = self._flair(inputs.to(self._device, torch.float32), lengths.numpy())
-        if not self.crf:
-            confidences, best = scores.softmax(dim=1).cpu().max(dim=1)
-            return torch.split(torch.stack([best.float(), confidences], dim=1), lengths.tolist())
-        number = {tag: index for index, tag in enumerate(self.tags)}
-        decoded, _ = self._flair.viterbi_decoder.decode(scores, False, [])
-        return [torch.tensor([(number.get(tag, 0), p) for tag, p in own]) for own in decoded]
-
-    def _decode(self, encoded: Encoded, outputs: torch.Tensor) -> list[Mention]:
+    def _decode(self, encoded: Encoded, outputs: Array) -> list[Mention]:
         numbers, confidences = outputs.reshape(-1, 2).T.tolist()
-        return from_tags(encoded.words, [self.tags[int(n)] for n in numbers], confidences)
+        tags = [*self.tags, OUTSIDE, OUTSIDE]  # Flair adds a start and a stop
+        return from_tags(encoded.words, [tags[int(n)] for n in numbers], confidences)
 
     def _write(self, folder: Path) -> None:
+        from safetensors.torch import save_file
+
         super()._write(folder)
         self.embeddings.save(folder)
-        tensors = {name: value.cpu().clone() for name, value in self.network.state_dict().items()}
+        tensors = {
+            name: value.cpu().clone() for name, value in self.network.module.state_dict().items()
+        }
         save_file(tensors, folder / "tagger.safetensors")
 
     def _read(self, folder: Path) -> None:
+        from safetensors.torch import load_file
+
         from spanlab.taggers.embeddings import StackedWords
 
         super()._read(folder)
-        self._assemble(StackedWords.load(folder, list(self._sources)))
-        self.network.load_state_dict(load_file(folder / "tagger.safetensors"))
+        self._assemble(StackedWords.load(folder, list(self._sources), bfloat16=self.bfloat16))
+        self.network.module.load_state_dict(load_file(folder / "tagger.safetensors"))

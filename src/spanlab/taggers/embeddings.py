@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from flair.embeddings import TokenEmbeddings
 
-from spanlab.devices import fast_precision
+from spanlab.devices import fast_precision, reuse_freed_memory
 from spanlab.pretraining.characters import CharacterModel
 from spanlab.pretraining.vectors import WordVectors
-from spanlab.taggers.neural import by_token_budget
+from spanlab.taggers.batches import by_token_budget
 
 _BATCH_CHARACTERS = 8192
 _BLOCK_SENTENCES = 8192
@@ -22,10 +22,12 @@ _SPREAD = 0.25
 class StackedWords(TokenEmbeddings):  # type: ignore[misc]
     """The vectors of Flair's `StackedEmbeddings`, computed without an object for each token."""
 
-    def __init__(self, models: dict[str, CharacterModel], vectors: WordVectors | None) -> None:
+    def __init__(
+        self, models: dict[str, CharacterModel], vectors: WordVectors | None, *, bfloat16: bool
+    ) -> None:
         super().__init__()
         self.name = "spanlab"
-        self.models, self.vectors = models, vectors
+        self.models, self.vectors, self._bfloat16 = models, vectors, bfloat16
         self.register_buffer("centre", torch.zeros(self.embedding_length))
         self.register_buffer("scale", torch.ones(self.embedding_length))
 
@@ -36,9 +38,10 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
             self.vectors.save(folder / "fasttext")
 
     @classmethod
-    def load(cls, folder: Path, names: Sequence[str]) -> "StackedWords":
+    def load(cls, folder: Path, names: Sequence[str], *, bfloat16: bool) -> "StackedWords":
         models = {name: CharacterModel.load(folder / name) for name in names if name != "fasttext"}
-        return cls(models, WordVectors.load(folder / "fasttext") if "fasttext" in names else None)
+        vectors = WordVectors.load(folder / "fasttext") if "fasttext" in names else None
+        return cls(models, vectors, bfloat16=bfloat16)
 
     @property
     def embedding_length(self) -> int:
@@ -47,7 +50,8 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
 
     def parts(self, sentences: Sequence[Sequence[str]]) -> list[torch.Tensor]:
         """For each embedding, a row for each word of the sentences, end to end."""
-        parts = [_contextual(model, sentences) for model in self.models.values()]
+        with torch.no_grad(), fast_precision(flair.device, self._bfloat16):
+            parts = [_contextual(model, sentences) for model in self.models.values()]
         if self.vectors:
             distinct: dict[str, int] = {}
             rows = [distinct.setdefault(w, len(distinct)) for words in sentences for w in words]
@@ -72,6 +76,7 @@ class StackedWords(TokenEmbeddings):  # type: ignore[misc]
         """The `parts` side by side and calibrated, at half precision to save memory."""
         matrix = torch.empty(sum(map(len, sentences)), self.embedding_length, dtype=torch.half)
         done = 0
+        reuse_freed_memory()
         for start in range(0, len(sentences), _BLOCK_SENTENCES):
             rows = torch.cat(self.parts(sentences[start : start + _BLOCK_SENTENCES]), dim=1)
             rows.sub_(self.centre.cpu()).mul_(self.scale.cpu()).clamp_(-1e4, 1e4)
@@ -93,12 +98,13 @@ def _contextual(model: CharacterModel, sentences: Sequence[Sequence[str]]) -> to
     network, lines = model.network, [" ".join(words) for words in sentences]
     marker = network.document_delimiter
     rows = [torch.empty(0)] * len(lines)
-    with torch.no_grad(), fast_precision(flair.device):
-        for batch in by_token_budget([len(line) for line in lines], _BATCH_CHARACTERS):
-            states = network.get_representation([lines[index] for index in batch], marker, " ")
-            states = states.cpu()
-            for column, index in enumerate(batch):
-                sizes = np.array([len(word) + 1 for word in sentences[index]])
-                read = sizes.cumsum() if network.is_forward_lm else sizes[::-1].cumsum()[::-1]
-                rows[index] = states[read - 1 + len(marker), column]
+    for batch in by_token_budget([len(line) for line in lines], _BATCH_CHARACTERS):
+        states = network.get_representation([lines[index] for index in batch], marker, " ")
+        sizes = [np.array([len(word) + 1 for word in sentences[index]]) for index in batch]
+        read = [s.cumsum() if network.is_forward_lm else s[::-1].cumsum()[::-1] for s in sizes]
+        counts = list(map(len, sizes))
+        columns = np.repeat(np.arange(len(batch)), counts)
+        chosen = states[np.concatenate(read) - 1 + len(marker), columns].cpu()
+        for index, own in zip(batch, chosen.split(counts), strict=True):
+            rows[index] = own
     return torch.cat(rows).float()

@@ -3,22 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
-import torch
 from pydantic import PositiveFloat, PositiveInt
-from torch.nn import functional
+from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
 
-from spanlab.devices import best_device, fast_precision
+from spanlab import store
 from spanlab.documents import Document, Mention
+from spanlab.machine import has_gpu
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.tokens import confusions
 from spanlab.taggers.aggregation import Aggregation, aggregate
+from spanlab.taggers.architectures import is_supported
 from spanlab.taggers.base import Evaluation
-from spanlab.taggers.neural import Encoded, NeuralTagger
-from spanlab.text.subwords import cut, from_hub, plain_copy, pretrained_tokenizer
+from spanlab.taggers.batches import Array
+from spanlab.taggers.framing import Framing
+from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
+from spanlab.text.subwords import cut, plain_copy, pretrained_tokenizer
 from spanlab.text.tags import tag_set, to_tags
 from spanlab.text.windows import check_overlap
+
+if TYPE_CHECKING:
+    from spanlab.taggers.encoder import Encoder
+
+_EXITS = "exits.safetensors"
 
 
 @dataclass(kw_only=True)
@@ -27,6 +36,7 @@ class TransformerTagger(NeuralTagger):
 
     `aggregation` turns subword predictions into words. `freeze_embeddings` leaves the word
     embeddings as pretrained, which spares the optimiser most of a multilingual model's weights.
+    On a CPU, `predict` runs a BERT-like encoder in 8 bits and with early exits, unless `exact`.
     """
 
     name = "transformer"
@@ -35,9 +45,17 @@ class TransformerTagger(NeuralTagger):
     backbone: str = "distilbert/distilbert-base-multilingual-cased"
     aggregation: Aggregation = "mean"
     freeze_embeddings: bool = True
+    trim_embeddings: bool = True
+    early_exit: bool = True
     epochs: PositiveInt = 5
     learning_rate: PositiveFloat = 1e-4
     patience: PositiveInt = 2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.network: Encoder
+        self._exits: dict[str, Array] = {}
+        self._int8: Infer | None = None
 
     def check(self) -> None:
         probe = self.untrained()
@@ -45,6 +63,8 @@ class TransformerTagger(NeuralTagger):
         probe._build([], [])
 
     def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
+        from spanlab.taggers.exits import Exits
+
         names = dict(enumerate(self.tags))
         self._open(
             self.backbone,
@@ -52,74 +72,80 @@ class TransformerTagger(NeuralTagger):
             label2id={tag: index for index, tag in names.items()},
             ignore_mismatched_sizes=True,  # the backbone may be a tagger for other labels
         )
-        self._model.get_input_embeddings().requires_grad_(not self.freeze_embeddings)
+        model = self.network.module
+        model.get_input_embeddings().requires_grad_(not self.freeze_embeddings)
+        self._exits, self._int8 = {}, None
+        if self.early_exit and is_supported(self._config) and model.config.num_hidden_layers > 1:
+            exits = Exits(model.config.num_hidden_layers, model.config.hidden_size)
+            self.network.exits = exits.to(self.network.device)
 
     def _open(self, source: str, **options: Any) -> None:
-        self._pretrained_tokenizer = pretrained_tokenizer(source)
-        self._model = from_hub("AutoModelForTokenClassification", source, **options)
-        self._device = best_device()
-        self.network = self._model.to(self._device, torch.float32)
-        self.tokenizer = plain_copy(self._pretrained_tokenizer.backend_tokenizer)
+        from spanlab.taggers.encoder import Encoder, load_classifier
 
-        probe = self.tokenizer.encode("a")
-        text = [index for index, part in enumerate(probe.sequence_ids) if part is not None]
-        self._opening = torch.tensor(probe.ids[: text[0]], dtype=torch.long)
-        self._closing = torch.tensor(probe.ids[text[-1] + 1 :], dtype=torch.long)
+        self._pretrained_tokenizer = tokenizer = pretrained_tokenizer(source)
+        model = load_classifier(source, **options)
+        self._configure(
+            tokenizer.backend_tokenizer, tokenizer.model_max_length, model.config.to_dict()
+        )
+        self.network = Encoder(
+            model, self._framing, bfloat16=self.bfloat16, trim=self.trim_embeddings
+        )
+
+    def _configure(self, tokenizer: Tokenizer, longest: int, config: dict[str, Any]) -> None:
+        self.tokenizer, self._config = plain_copy(tokenizer), config
+        self._framing = Framing.of(self.tokenizer, config.get("pad_token_id"))
         # RoBERTa-like models count two positions that no token may take.
-        positions = getattr(self._model.config, "max_position_embeddings", 0) - 2
-        longest = min(self._pretrained_tokenizer.model_max_length, max(positions, 0) or 2**31)
-        self._limit = longest - len(self._opening) - len(self._closing)
+        positions = config.get("max_position_embeddings", 0) - 2
+        self._limit = min(longest, max(positions, 0) or 2**31) - len(self._framing)
         check_overlap(min(self.window, self._limit), self.overlap)
+
+    def _calibrate(self, tuning: Sequence[Array]) -> None:
+        if self.network.exits is not None:
+            self._exits = self.network.exits.calibrated(self.network.infer(tuning))
+            self.network.exits = None
 
     def _encode(self, texts: Sequence[str]) -> list[Encoded]:
         return [
-            Encoded(
-                p.words, p.spans, torch.from_numpy(p.ids), self._windows(p.sentences, self._limit)
-            )
+            Encoded(p.words, p.spans, p.ids, self._windows(p.sentences, self._limit))
             for p in (cut(self.tokenizer, text) for text in texts)
         ]
 
-    def _logits(self, inputs: torch.Tensor, lengths: torch.Tensor) -> torch.Tensor:
-        """The logits of the text's pieces, end to end, without special tokens or padding."""
-        before, after = len(self._opening), len(self._closing)
-        ids = functional.pad(inputs, (before, after))
-        ids[:, :before] = self._opening
-        ends = (before + lengths)[:, None]
-        ids.scatter_(1, ends + torch.arange(after), self._closing.expand(len(ids), -1))
-        place = torch.arange(ids.shape[1])
-        attended, of_text = place < ends + after, (place >= before) & (place < ends)
-        ids[~attended] = self._pretrained_tokenizer.pad_token_id or 0
-        with fast_precision(self._device):
-            output = self._model(
-                input_ids=ids.to(self._device), attention_mask=attended.long().to(self._device)
-            )
-        logits: torch.Tensor = output.logits[of_text.to(self._device)]
-        return logits.float()
+    def _is_quantised(self) -> bool:
+        return not self.exact and is_supported(self._config) and not has_gpu()
 
-    def _loss(
-        self, inputs: torch.Tensor, lengths: torch.Tensor, targets: torch.Tensor
-    ) -> torch.Tensor:
-        logits = self._logits(inputs, lengths)
-        return functional.cross_entropy(logits, targets.to(self._device), reduction="sum")
+    def _tagging(self) -> Infer:
+        if not self._is_quantised():
+            return self.network.infer
+        if self._int8 is None:
+            state = self.network.module.state_dict()
+            self._int8 = self._quantise({name: value.numpy() for name, value in state.items()})
+        return self._int8
 
-    def _infer(self, inputs: torch.Tensor, lengths: torch.Tensor) -> Sequence[torch.Tensor]:
-        return torch.split(self._logits(inputs, lengths).softmax(dim=1).cpu(), lengths.tolist())
+    def _quantise(self, tensors: dict[str, Array]) -> Infer:
+        from spanlab.taggers.int8 import Int8Encoder
+
+        return Int8Encoder(self._config, tensors, self._exits, self._framing).infer
 
     def _decode(
-        self, encoded: Encoded, outputs: torch.Tensor, method: Aggregation | None = None
+        self, encoded: Encoded, outputs: Array, method: Aggregation | None = None
     ) -> list[Mention]:
-        chosen = method or self.aggregation
-        return aggregate(encoded.words, encoded.spans, outputs.numpy(), self.tags, chosen)
+        if not len(outputs):
+            return []
+        probabilities, chosen = outputs[:, : len(self.tags)], method or self.aggregation
+        return aggregate(encoded.words, encoded.spans, probabilities, self.tags, chosen)
 
     def evaluate(self, gold: Sequence[Document]) -> Evaluation:
-        """Also counts the subwords' own labels, and scores the same logits by each aggregation."""
+        """Also counts the subwords' own labels, and scores the same logits by each aggregation.
+
+        It is always exact, so that no study of a model measures a shortcut instead.
+        """
         self._require_fit()
         predicted: dict[Aggregation, list[Document]] = {m: [] for m in get_args(Aggregation)}
         subwords = []
-        for document, encoded, outputs in self._run(gold):
+        for document, encoded, outputs in self._run(gold, self.network.infer):
             for method, found in predicted.items():
                 found.append(document.with_mentions(self._decode(encoded, outputs, method)))
-            best = outputs.reshape(-1, len(self.tags)).argmax(dim=1).tolist()
+            best = outputs.reshape(-1, len(self.tags)).argmax(axis=1).tolist()
             ours = to_tags(encoded.spans, document.mentions)
             subwords += confusions(document.id, ours, [self.tags[index] for index in best])
         aggregations = []
@@ -141,9 +167,20 @@ class TransformerTagger(NeuralTagger):
 
     def _write(self, folder: Path) -> None:
         super()._write(folder)
-        self._model.save_pretrained(folder)
+        self.network.module.save_pretrained(folder)
         self._pretrained_tokenizer.save_pretrained(folder)
+        if self._exits:
+            save_file(self._exits, folder / _EXITS)
 
     def _read(self, folder: Path) -> None:
         super()._read(folder)
-        self._open(str(folder), use_safetensors=True, local_files_only=True)
+        self._exits = load_file(folder / _EXITS) if (folder / _EXITS).exists() else {}
+        self._config = store.read_json(folder / "config.json")
+        if self._only_predicts and self._is_quantised():
+            longest = store.read_json(folder / "tokenizer_config.json")["model_max_length"]
+            self._configure(
+                Tokenizer.from_file(str(folder / "tokenizer.json")), longest, self._config
+            )
+            self._int8 = self._quantise(load_file(folder / "model.safetensors"))
+        else:
+            self._open(str(folder), use_safetensors=True, local_files_only=True)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import BertWordPieceTokenizer, Tokenizer
 
+from spanlab import store
 from spanlab.errors import SpanlabError, first_line
 from spanlab.text.words import Spans, overlapping, sentences, word_spans
 
@@ -49,7 +50,11 @@ def cut(tokenizer: Tokenizer, text: str) -> Pieces:
 
 def plain_copy(tokenizer: Any) -> Tokenizer:
     """A copy that never truncates or pads, and reads `[SEP]` in a text as text."""
-    copy = Tokenizer.from_str(tokenizer.to_str())
+    return _plain(tokenizer.to_str())
+
+
+def _plain(serialised: str) -> Tokenizer:
+    copy = Tokenizer.from_str(serialised)
     copy.no_truncation()
     copy.no_padding()
     copy.encode_special_tokens = True
@@ -98,11 +103,16 @@ def load_tokenizer(name: str) -> Tokenizer:
     """Load a model's tokenizer by name or folder, a `tokenizer.json`, or a WordPiece vocabulary."""
     path = Path(name)
     if not path.is_file():
-        return plain_copy(pretrained_tokenizer(name).backend_tokenizer)
+        # Transformers takes seconds to import, so what it makes of a name is kept in the cache.
+        def resolve(folder: Path) -> None:
+            pretrained_tokenizer(name).backend_tokenizer.save(str(folder / "tokenizer.json"))
+
+        key = store.fingerprint(name, store.file_stamp(path) if path.exists() else None)
+        path = store.cached("tokenizers", key, resolve) / "tokenizer.json"
     try:
         content = path.read_text("utf-8-sig")
         is_json = path.suffix.lower() == ".json"
-        return plain_copy(Tokenizer.from_str(content) if is_json else _word_pieces(content))
+        return _plain(content if is_json else _word_pieces(content).to_str())
     except Exception as error:  # the tokenizers library raises plain Exceptions
         raise SpanlabError(
             f"{path} is not a tokenizer ({first_line(error)}). Give a tokenizer.json, or a "

@@ -1,0 +1,57 @@
+"""A linear-chain CRF's loss and best path, for Flair's `transitions[to, from]`.
+
+Flair's own build a matrix of tags by tags for every word, and the gradient of all of them at every
+step, which takes minutes an epoch with many labels. Batches are padded, and longest first.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from spanlab.taggers.batches import Array
+
+
+@dataclass(frozen=True)
+class Crf:
+    transitions: torch.Tensor
+    start: int
+    stop: int
+
+    def loss(self, emissions: torch.Tensor, tags: torch.Tensor, lengths: Array) -> torch.Tensor:
+        """The summed negative log-likelihood of the `tags`."""
+        rows, ends = np.arange(len(lengths)), lengths - 1
+        real = torch.from_numpy(np.arange(tags.shape[1]) <= ends[:, None]).to(tags.device)
+        every = torch.eye(len(self.transitions), device=tags.device)
+        chosen = every[tags]  # products, since the gradient of an index adds up in any order
+        before = torch.cat([every[self.start].expand(len(tags), 1, -1), chosen[:, :-1]], dim=1)
+        steps = ((emissions + before @ self.transitions.T) * chosen).sum(dim=2)
+        gold = (steps * real).sum() + (chosen[rows, ends] @ self.transitions[self.stop]).sum()
+
+        # The sum over paths, as products of matrices that are rescaled at each word.
+        peaks = emissions.detach().amax(dim=2, keepdim=True)
+        first, *others = (emissions - peaks).double().exp().unbind(dim=1)
+        moves = self.transitions.double().exp().T
+        weights, totals = [first * moves[self.start]], []
+        for word in others:
+            totals.append(weights[-1].detach().sum(dim=1, keepdim=True))
+            weights.append((weights[-1] / totals[-1]) @ moves * word)
+        scales = torch.cat([torch.ones_like(first[:, :1]), *totals], dim=1).log() + peaks[..., 0]
+        closing = torch.stack(weights, dim=1)[rows, ends] @ moves[:, self.stop]
+        return (closing.log().sum() + (scales * real).sum() - gold).float()
+
+    def decode(self, emissions: torch.Tensor, lengths: Array) -> tuple[torch.Tensor, torch.Tensor]:
+        """The best tags, and Flair's confidence: the share of the best path that ends at a word."""
+        scores, pointers = [emissions[:, 0] + self.transitions[:, self.start]], []
+        for word in emissions.unbind(dim=1)[1:]:
+            best, origin = (scores[-1][:, None] + self.transitions).max(dim=2)
+            scores.append(best + word)
+            pointers.append(origin)
+        every = torch.stack(scores, dim=1)
+        last = every[np.arange(len(lengths)), lengths - 1] + self.transitions[self.stop]
+        path = [last.argmax(dim=1)]
+        for place, origin in reversed(list(enumerate(pointers, 1))):
+            going, tags = int((lengths > place).sum()), path[-1].clone()
+            tags[:going] = origin[:going].gather(1, tags[:going, None])[:, 0]
+            path.append(tags)
+        return torch.stack(path[::-1], dim=1), every.softmax(dim=2).amax(dim=2)

@@ -1,0 +1,146 @@
+"""A tagger's network in torch, and the loop that trains it."""
+
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from spanlab.devices import fast_precision, reuse_freed_memory
+from spanlab.errors import SpanlabError
+from spanlab.progress import progress
+from spanlab.taggers.base import Table
+from spanlab.taggers.batches import Array, Passes, in_order
+
+if TYPE_CHECKING:
+    from spanlab.taggers.neural import Example, NeuralTagger
+
+_GPU_TOKENS = 32_768
+
+
+class Network(ABC):
+    """A module on its device. Every batch that it is given has its longest sequence first."""
+
+    cpu_tokens = 1024
+    """A batch for prediction. A CPU is quickest while that stays in its caches."""
+
+    def __init__(self, module: Any, device: torch.device, bfloat16: bool) -> None:
+        self.module, self.device = module, device
+        self.precision = partial(fast_precision, device, bfloat16)
+        self._passes = Passes(self.cpu_tokens if device.type == "cpu" else _GPU_TOKENS)
+
+    @abstractmethod
+    def loss(self, sequences: Sequence[Array], targets: Sequence[Array]) -> torch.Tensor:
+        """The loss, summed over the tokens."""
+
+    @abstractmethod
+    def rows(self, sequences: Sequence[Array]) -> torch.Tensor:
+        """A row of output for each token, end to end."""
+
+    @contextmanager
+    def learning(self, sequences: Sequence[Array]) -> Iterator[list[dict[str, Any]]]:
+        """The optimiser's groups while training on the sequences. The first is the tagger's own."""
+        yield [{"params": [weight for weight in self.module.parameters() if weight.requires_grad]}]
+
+    def infer(self, sequences: Sequence[Array]) -> list[Array]:
+        """Each sequence's `rows`."""
+        lengths = [len(sequence) for sequence in sequences]
+
+        def work(batches: list[list[int]]) -> list[Array]:
+            # Nothing is fetched until all is queued, so that a GPU never waits for Python.
+            outputs = [self.rows([sequences[index] for index in batch]) for batch in batches]
+            cuts = (np.cumsum([lengths[index] for index in batch[:-1]]) for batch in batches)
+            split = [np.split(o.cpu().numpy(), c) for o, c in zip(outputs, cuts, strict=True)]
+            return in_order(batches, split)
+
+        self.module.eval()
+        reuse_freed_memory()
+        with torch.no_grad(), self.precision():  # one context, so the weights are cast once
+            return self._passes.run(lengths, work)
+
+    def on_device(self, array: Array) -> torch.Tensor:
+        return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+def gradients(
+    network: Network, batch: Sequence["Example"], passes: Passes, reset: Callable[[], None]
+) -> torch.Tensor:
+    """Leave the gradient of the batch's mean loss, in however many passes. Returns the sum."""
+    lengths = [len(example.targets) for example in batch]
+
+    def work(parts: list[list[int]]) -> torch.Tensor:
+        reset()
+        losses = []
+        for part in parts:
+            with network.precision():
+                loss = network.loss(
+                    [batch[i].inputs for i in part], [batch[i].targets for i in part]
+                )
+            torch.autograd.backward(loss / sum(lengths))
+            losses.append(loss.detach())
+        return torch.stack(losses).sum()
+
+    return passes.run(lengths, work)
+
+
+def train(
+    tagger: "NeuralTagger",
+    plan: Sequence[Sequence[Sequence["Example"]]],
+    tuning_f1: Callable[[], float] | None,
+    start: float,
+) -> Table:
+    """Run the planned batches and keep the best epoch. Returns a row for each epoch.
+
+    A row's `seconds` count from `start`, less the time spent in `tuning_f1`.
+    """
+    network, steps, passes = tagger.network, sum(map(len, plan)), Passes(2**31)
+    inputs = [example.inputs for batches in plan for batch in batches for example in batch]
+    history: Table = []
+    best_f1, best_epoch, best = -1.0, 0, []
+    reuse_freed_memory()
+    with (
+        network.learning(inputs) as groups,
+        progress(None, f"Training {tagger.name}", total=steps, unit="step") as bar,
+    ):
+        weights = [weight for group in groups for weight in group["params"]]
+        optimiser = torch.optim.AdamW(
+            groups, tagger.learning_rate, weight_decay=tagger.weight_decay, fused=True
+        )
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda s: min((s + 1) / (tagger.warmup * steps + 1), 1 - s / (steps + 1))
+        )
+        for epoch, batches in enumerate(plan, 1):
+            network.module.train()
+            losses = []
+            for batch in batches:
+                losses.append(gradients(network, batch, passes, optimiser.zero_grad))
+                torch.nn.utils.clip_grad_norm_(groups[0]["params"], 1.0, foreach=True)
+                optimiser.step()
+                schedule.step()
+                bar.update()
+            optimiser.zero_grad()
+            loss = float(sum(losses)) / max(1, sum(len(e.targets) for b in batches for e in b))
+            if not math.isfinite(loss):
+                raise SpanlabError(f"{tagger.name} diverged. Lower its learning_rate.")
+            paused = time.perf_counter()
+            f1 = tuning_f1() if tuning_f1 else None
+            seconds = round(paused - start, 2)
+            history.append({"epoch": epoch, "loss": loss, "tuning_f1": f1, "seconds": seconds})
+            start += time.perf_counter() - paused
+            if f1 is not None:
+                bar.set_postfix_str(f"epoch {epoch}, tuning F1 {f1:.3f}", False)
+            if (f1 or 0) >= best_f1:  # the copy stays off the GPU, whose memory is the scarcer
+                best_f1, best_epoch = f1 or 0, epoch
+                best = [weight.detach().to("cpu", copy=True) for weight in weights]
+            elif epoch - best_epoch >= tagger.patience:
+                bar.total = bar.n  # or a notebook would show the bar as failed
+                break
+        with torch.no_grad():
+            for weight, value in zip(weights, best, strict=True):
+                weight.copy_(value)
+    return history

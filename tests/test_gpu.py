@@ -1,0 +1,43 @@
+"""What only a GPU can show. These need no network, flair or papermill; `.ci/gpu` runs them."""
+
+import pytest
+import torch
+from samples import case, lessons
+
+from spanlab import Tagger, TransformerTagger, score_entities
+from spanlab.bench.encoders import random_encoder
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+
+
+@pytest.fixture(scope="module")
+def backbone(tmp_path_factory):
+    return random_encoder("base", [d.text for d in lessons()], tmp_path_factory.mktemp("base"))
+
+
+def spans(documents):
+    return [[mention[:3] for mention in document.mentions] for document in documents]
+
+
+@pytest.mark.parametrize("frozen", [True, False])
+def test_it_learns_on_the_gpu_and_tags_alike_on_a_cpu(backbone, frozen, tmp_path, monkeypatch):
+    tagger = TransformerTagger(backbone=backbone, freeze_embeddings=frozen).fit(lessons(300))
+    found = tagger.predict(lessons(20))
+    assert tagger.network.device.type == "cuda"
+    assert score_entities(lessons(20), found).scores().f1 > 0.95
+    tagger.save(tmp_path / "model")
+    monkeypatch.setattr("spanlab.taggers.encoder.best_device", lambda: torch.device("cpu"))
+    assert spans(Tagger.load(tmp_path / "model", exact=True).predict(lessons(20))) == spans(found)
+
+
+def test_a_batch_too_large_for_the_memory_is_taken_in_passes(backbone, capsys):
+    documents = [case("tiene [perro](PET 1) y tos " * 60, f"d{i}") for i in range(256)]
+    tagger = TransformerTagger(backbone=backbone, batch_size=256, epochs=2, tuning_share=0)
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(min(1.0, 5 * 2**30 / torch.cuda.mem_get_info()[1]))
+    try:
+        tagger.fit(documents)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
+    assert "Out of memory: going on in passes" in capsys.readouterr().err
+    assert len(tagger.history) == 2
