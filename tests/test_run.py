@@ -34,6 +34,7 @@ def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_pa
     tokenizers = f"[{backbones['wordpiece']}, {backbones['sentencepiece']}]"
     parameters = ["-p", "settings", settings, "-p", "tokenizers", tokenizers]
     parameters += ["-p", "ablations", "[bilstm-crf--no-crf]"]
+    parameters += ["-p", "timings", "reference"]
     assert main(["run", *(path.stem for path in NOTEBOOKS), *parameters]) == 0
 
     out = tmp_path / "papermill_runs" / "demo-demo"
@@ -96,6 +97,55 @@ def test_fresh_computes_each_result_again_but_only_once(tmp_path, own_cache):
     first, second = (path.read_text("utf-8") for path in sorted(tmp_path.glob("out/*.ipynb")))
     assert "computed now" in first and "loaded from the cache" not in first
     assert "loaded from the cache" in second
+
+
+def test_a_notebook_is_kept_only_while_nothing_has_changed(tmp_path, own_cache, demo, monkeypatch):
+    executed = []
+
+    def execute(source, target, parameters):
+        executed.append(source.stem)
+        write(target, nbformat.writes(nbformat.v4.new_notebook()))
+        write(target.parent / "figures" / "one.png", "drawn")
+
+    def runs(*more):
+        executed.clear()
+        options = ["--corpus", "mine", "--out", "out", "-p", "systems", "dictionary"]
+        assert (
+            main(
+                [
+                    "run",
+                    "4",
+                    *options,
+                    "-p",
+                    "tokenizers",
+                    "[vocabulary.txt]",
+                    "-p",
+                    "settings.transformer.backbone",
+                    "vocabulary.txt",
+                    *more,
+                ]
+            )
+            == 0
+        )
+        return bool(executed)
+
+    monkeypatch.setattr("spanlab.experiments.runner._execute", execute)
+    write_brat(tmp_path / "mine", demo.training[:10])
+    write(tmp_path / "vocabulary.txt", "[UNK]\n")
+    assert [runs(), runs()] == [True, False]
+    for change in (
+        lambda: write(tmp_path / "mine" / f"{demo.training[0].id}.ann", ""),
+        lambda: write(tmp_path / "mine/unlabelled/more.txt", "Un perro."),
+        lambda: write(tmp_path / "vocabulary.txt", "[UNK]\nperro\n"),
+        lambda: write(tmp_path / "out/figures/one.png", "edited"),
+        (tmp_path / "out/mine_04_fragmentation.ipynb").unlink,
+        lambda: monkeypatch.syspath_prepend(
+            write(tmp_path / "site/new-1.dist-info/a", "").parents[1]
+        ),
+    ):
+        change()
+        assert [runs(), runs()] == [True, False]
+    assert runs("--fresh") and runs("-p", "threshold", "3")
 
 
 def test_a_failed_notebook_is_named_with_its_cell_and_cause(tmp_path, capsys):

@@ -1,7 +1,7 @@
 """One component on one corpus: trained once and scored once, under a key of all that matters."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +13,10 @@ from spanlab.linking.base import Linker
 from spanlab.progress import say
 from spanlab.results import Result
 from spanlab.taggers.base import Evaluation, Tagger
+from spanlab.workers import Workers, completed, local_processes
 
 REFERENCE = Path("papermill_runs", "reference")
+_WORKER_THREADS, _WORKER_BYTES = 4, 6 * 2**30
 
 
 def recorded(corpus: str, name: str) -> Result:
@@ -58,6 +60,17 @@ class Experiment:
         return self.stored() or Result(
             self.name, store.cached("results", self._key, self._evaluate) / "result", "computed"
         )
+
+    def files(self) -> dict[str, bytes]:
+        """The result's files, for a process that may have another cache."""
+        return {path.name: path.read_bytes() for path in self.result().stem.parent.iterdir()}
+
+    def receive(self, files: Mapping[str, bytes]) -> Result:
+        def write(folder: Path) -> None:
+            for name, content in files.items():
+                (folder / Path(name).name).write_bytes(content)
+
+        return Result(self.name, store.cached("results", self._key, write) / "result", "computed")
 
     def trained(self) -> Path:
         """The cache folder with the trained `model` and an account of its training."""
@@ -104,3 +117,17 @@ class Experiment:
             **store.read_json(trained / "account.json"),
         }
         Result(self.name, folder / "result").write(evaluation.predictions, evaluation.tables, info)
+
+
+def results_of(experiments: Sequence[Experiment], workers: Workers) -> Iterator[Result]:
+    """Each one's result: first the stored ones, then the others as the workers finish them."""
+    pending = []
+    for experiment in experiments:
+        if result := experiment.stored():
+            yield result
+        else:
+            pending.append(experiment)
+    if workers is None:
+        workers = local_processes(_WORKER_THREADS, _WORKER_BYTES, len(pending))
+    for experiment, files in completed(Experiment.files, pending, workers):
+        yield experiment.receive(files)

@@ -12,7 +12,7 @@ from typing import Any
 
 from spanlab import store
 
-_LIBRARIES = ("spanlab", "torch", "transformers", "flair", "gensim", "sklearn")
+_LIBRARIES = ("spanlab", "torch", "transformers", "flair", "gensim", "sklearn", "onnxruntime")
 
 
 def circumstances() -> dict[str, Any]:

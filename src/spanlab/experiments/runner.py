@@ -5,8 +5,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,9 +21,12 @@ from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
 from spanlab.corpora.loading import catalogue_name
 from spanlab.errors import SpanlabError, first_line, unknown
+from spanlab.experiments.receipts import Receipt, surroundings
 from spanlab.experiments.report import write_report
 from spanlab.experiments.study import Study, is_reference
+from spanlab.machine import environment
 from spanlab.progress import BATCH, say
+from spanlab.workers import WORKERS, Workers
 
 _OPTIONS = ("profile", "corpus", "out")
 _ANSI = re.compile(r"\x1b\[[\d;]*m")
@@ -40,19 +42,6 @@ class _OwnKernel(AsyncKernelManager):
     @default("kernel_spec_manager")
     def _no_registered_kernels(self) -> KernelSpecManager:
         return KernelSpecManager(kernel_dirs=[])
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    """Set variables for this process and the kernels that it starts."""
-    before = {name: os.environ[name] for name in values if name in os.environ}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name in values:
-            del os.environ[name]
-        os.environ.update(before)
 
 
 def find_notebooks(names: Sequence[str]) -> list[Path]:
@@ -112,6 +101,7 @@ def run(
     parameters: Mapping[str, Any] | None = None,
     fresh: bool = False,
     out: Path | None = None,
+    workers: Workers = None,
 ) -> Path:
     """Execute the notebooks in order, and return the path of the report."""
     given = dict(parameters or {})
@@ -120,7 +110,11 @@ def run(
     _check_names(given, {name: value for own in declared.values() for name, value in own.items()})
     profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
     study = Study(
-        profile, corpus, settings=given.get("settings"), results=given.get("results", "auto")
+        profile,
+        corpus,
+        settings=given.get("settings"),
+        results=given.get("results", "auto"),
+        workers=workers,
     )
     say(study.corpus.describe())
     out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
@@ -137,18 +131,32 @@ def run(
     remarks = [f"Skipped {path.stem}: {study.corpus.name} has no codes." for path in skipped]
     planned = [path for path in notebooks if path not in skipped]
     values = given | {"profile": profile, "corpus": corpus, "out": str(out)}
-    with _environment({store.FRESH_SINCE: str(time.time())} if fresh else {}):
+    variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
+    with environment(variables | ({WORKERS: str(study.workers)} if study.workers else {})):
+        around, pending = surroundings(study.corpus, given | {"corpus": corpus}), []
         for path in planned:
-            _check(study, {name: given.get(name, value) for name, value in declared[path].items()})
+            own = {name: value for name, value in values.items() if name in declared[path]}
+            key = store.fingerprint(around, path.read_text("utf-8"), repr(own))
+            receipt = Receipt(out / f"{study.corpus.name}_{path.name}", key)
+            # A user's notebook may read anything, so it always runs.
+            if (
+                path.parent == store.bundled("notebooks")
+                and notebooks[path].get("main_path")
+                and receipt.holds()
+            ):
+                remarks.append(f"Kept {path.stem} as last executed: nothing has changed.")
+            else:
+                _check(study, declared[path] | own)
+                pending.append((path, own, receipt))
         if not is_reference(out) and not out.exists():
             out.mkdir(parents=True)
             (out / ".gitignore").write_text("# A run may hold clinical text.\n*\n")
         for remark in remarks:
             say(remark)
-        for count, path in enumerate(planned, 1):
-            say(f"[{count}/{len(planned)}] {path.stem}")
-            own = {name: value for name, value in values.items() if name in declared[path]}
-            _execute(path, out / f"{study.corpus.name}_{path.name}", own)
+        for count, (path, own, receipt) in enumerate(pending, 1):
+            say(f"[{count}/{len(pending)}] {path.stem}")
+            with receipt.issued():
+                _execute(path, receipt.target, own)
     return write_report(out, study, remarks)
 
 
@@ -180,7 +188,7 @@ def _check(study: Study, parameters: Mapping[str, Any]) -> None:
 def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
     logging.getLogger("papermill").setLevel(logging.ERROR)
     failure = None
-    with TemporaryDirectory() as private, _environment({BATCH: "1"}):
+    with TemporaryDirectory() as private, environment({BATCH: "1"}):
         executed = Path(private, "executed.ipynb")
         # Where there are Unix sockets, the kernel opens no network port.
         sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}

@@ -1,6 +1,6 @@
 """A notebook's handle on one corpus under one profile: results in, figures out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from spanlab.corpora.loading import catalogue_name, load_corpus
 from spanlab.corpora.pool import Pool, unlabelled_pool
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError, unknown
-from spanlab.experiments.experiment import REFERENCE, Experiment, recorded
+from spanlab.experiments.experiment import REFERENCE, Experiment, recorded, results_of
 from spanlab.experiments.profiles import Profile, Settings
 from spanlab.linking.base import Linker
 from spanlab.plots.figures import draw, save
@@ -23,6 +23,7 @@ from spanlab.plots.style import Plot
 from spanlab.results import Result
 from spanlab.taggers.base import Tagger
 from spanlab.text.subwords import load_tokenizer
+from spanlab.workers import Workers, chosen_workers
 
 Names = Sequence[str] | str | None
 GOLD = "gold"
@@ -55,7 +56,8 @@ class Study:
     """Gives each result from the cache or the record if it is there, and computes it otherwise.
 
     With `results="reference"` it only loads the record, by name, whatever the settings.
-    With `out`, figures and predictions are also written to that folder.
+    With `out`, figures and predictions are also written to that folder. `workers` is a number of
+    local processes or a Dask scheduler's address.
     """
 
     def __init__(
@@ -66,16 +68,18 @@ class Study:
         settings: Settings | None = None,
         results: str = "auto",
         out: str | Path | None = None,
+        workers: Workers = None,
     ) -> None:
         if results not in _SOURCES:
             raise unknown("source of results", results, _SOURCES)
         self.profile = Profile.named(profile, settings)
-        self._source = corpus or self.profile.corpus
+        self.workers = chosen_workers(workers)
+        self.source = corpus or self.profile.corpus
         self._record_only = results == "reference"
         self.out = Path(out) if out else None
-        self.corpus = load_corpus(self._source, split=True)
+        self.corpus = load_corpus(self.source, split=True)
         if not any(document.mentions for document in self.corpus.evaluation):
-            raise SpanlabError(f"The evaluation split of {self._source} has no mentions to score.")
+            raise SpanlabError(f"The evaluation split of {self.source} has no mentions to score.")
         if self._record_only and settings:
             raise SpanlabError("The reference results cannot follow settings. Use results='auto'.")
         self.results: dict[str, Result] = {}
@@ -84,11 +88,11 @@ class Study:
 
     @cached_property
     def pool(self) -> Pool:
-        return unlabelled_pool(self.corpus, self._source)
+        return unlabelled_pool(self.corpus, self.source)
 
     @property
     def is_demo(self) -> bool:
-        return catalogue_name(self._source) == "demo" or (
+        return catalogue_name(self.source) == "demo" or (
             self.profile.name == "demo" and not self._record_only
         )
 
@@ -101,7 +105,7 @@ class Study:
             f"{corpus.name}, {corpus.evaluation_split} split ({len(corpus.evaluation):,} texts); "
             f"{next(used, corpus.training_scope)}."
         )
-        is_written = catalogue_name(self._source) == "demo"
+        is_written = catalogue_name(self.source) == "demo"
         cause = "model-written, model-labelled cases" if is_written else "small models"
         return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
 
@@ -148,26 +152,28 @@ class Study:
         """Each system's predictions for the evaluation split."""
         names = self.systems(systems)
         self.check(names)
-        fetch = self._recorded if self._record_only else lambda n: self._checked[n].result()
-        return {name: self.results.get(name) or self._keep(fetch(name)) for name in names}
+        self._gather(names, self._checked)
+        return {name: self.results[name] for name in names}
 
     def linkers(self, names: Names = None) -> dict[str, Linker]:
         return {name: self.profile.linker(name) for name in _listed(names, list(Linker.registry))}
 
     def link(self, linkers: Names = None, mentions: str = GOLD) -> dict[str, Result]:
         """Each linker's codes for the gold mentions, or for those that a system found."""
-        chosen, inputs, found = self.linkers(linkers), self._mentions(mentions), {}
-        for linker, component in chosen.items():
-            name = f"{mentions}+{linker}"
-            experiment = Experiment(name, component, self.corpus, inputs)
-            found[linker] = self.results.get(name) or self._keep(
-                self._recorded(name) if self._record_only else experiment.result()
-            )
-        return found
+        chosen, inputs = self.linkers(linkers), self._mentions(mentions)
+        names = {linker: f"{mentions}+{linker}" for linker in chosen}
+        experiments = {
+            n: Experiment(n, chosen[own], self.corpus, inputs) for own, n in names.items()
+        }
+        self._gather(list(experiments), experiments)
+        return {linker: self.results[name] for linker, name in names.items()}
 
     def model(self, system: str) -> Tagger:
         """A system's trained tagger, to try on other text. It is trained if it is not cached."""
-        return Tagger.load(self._tagging(system).trained() / "model")
+        return Tagger.load(self.model_folder(system))
+
+    def model_folder(self, system: str) -> Path:
+        return self._tagging(system).trained() / "model"
 
     def tokenizers(self, names: Names = None) -> dict[str, Tokenizer]:
         """By short name. The default is the profile's, and any in `SPANLAB_DATA/vocabularies`."""
@@ -209,19 +215,19 @@ class Study:
         ]
         return pd.DataFrame(rows).set_index("system")
 
-    def figure(self, kind: str, table: pd.DataFrame) -> Plot | Prose:
+    def figure(self, kind: str, table: pd.DataFrame, scope: str = "") -> Plot | Prose:
         """Draw a figure from its table, and save both if the study has an `out` folder."""
         if table.empty:
             return Prose([f"These results give nothing to draw for {kind}."])
-        table = table.round(6).assign(note=" ".join([self.scope, *self._glossary(table)]))
+        table = table.round(6).assign(note=" ".join([scope or self.scope, *self._glossary(table)]))
         plot = draw(kind, table)
         if self.out:
             save(plot, table, figures_folder(self.out) / f"{self.corpus.name}_{kind}")
         return plot
 
-    def answer(self, *paragraphs: str) -> Prose:
+    def answer(self, *paragraphs: str, scope: str = "") -> Prose:
         """A notebook's closing words, with what they rest on."""
-        return Prose([*filter(None, paragraphs), self.scope])
+        return Prose([*filter(None, paragraphs), scope or self.scope])
 
     def _glossary(self, table: pd.DataFrame) -> Iterator[str]:
         """What a reader of the figure alone could not tell from the systems' names."""
@@ -253,8 +259,16 @@ class Study:
             f"There is no reference record of {self.corpus.name}. Use results='auto'."
         )
 
-    def _keep(self, result: Result) -> Result:
-        self.results[result.name] = result
-        if self.out:
-            result.copy_to(self.out / "predictions" / self.corpus.name)
-        return result
+    def _gather(self, names: Sequence[str], experiments: Mapping[str, Experiment]) -> None:
+        wanted = [name for name in dict.fromkeys(names) if name not in self.results]
+        found: Iterator[Result]
+        if self._record_only:
+            found = map(self._recorded, wanted)
+        else:
+            found = results_of([experiments[name] for name in wanted], self.workers)
+        for result in found:
+            self.results[result.name] = result
+            if self.out:
+                result.copy_to(self.out / "predictions" / self.corpus.name)
+        for name in wanted:  # in the order asked for, not that of finishing
+            self.results[name] = self.results.pop(name)

@@ -35,8 +35,10 @@ class System:
     def fit_corpus(self, source: str | Path) -> Self:
         """Train on everything but the evaluation split of a corpus, by name or path."""
         corpus = load_corpus(source)
-        self.tagger.check()
-        unlabelled = unlabelled_pool(corpus, source).texts if self.tagger.uses_unlabelled else ()
+        unlabelled: Sequence[str] = ()
+        if self.tagger.uses_unlabelled:
+            self.tagger.check()  # before the pool, which may have corpora to download
+            unlabelled = unlabelled_pool(corpus, source).texts
         say(corpus.describe())
         return self.fit(corpus.training, corpus.lexicon, unlabelled)
 
@@ -53,17 +55,23 @@ class System:
             store.write_manifest(draft / MANIFEST, "system", {"files": [p.kind for p in parts]})
 
     @classmethod
-    def load(cls, folder: Path | str) -> Self:
-        linker = load_linker(Path(folder)) if _has_linker(Path(folder)) else None
-        return cls(Tagger.load(Path(folder, Tagger.kind)), linker)
+    def load(cls, folder: Path | str, *, exact: bool = False, only_predict: bool = False) -> Self:
+        linker = load_linker(Path(folder)) if has_linker(Path(folder)) else None
+        return cls(
+            Tagger.load(Path(folder, Tagger.kind), exact=exact, only_predict=only_predict), linker
+        )
 
 
-def _has_linker(folder: Path) -> bool:
+def has_linker(folder: Path) -> bool:
     return Linker.kind in store.read_manifest(folder / MANIFEST, "system")["files"]
+
+
+def tagger_name(folder: Path) -> str:
+    return str(store.read_manifest(folder / Tagger.kind / MANIFEST, "component")[Tagger.kind])
 
 
 def load_linker(folder: Path) -> Linker:
     """A saved system's linker, without the cost of loading its tagger."""
-    if not _has_linker(folder):
+    if not has_linker(folder):
         raise SpanlabError(f"The model in {folder} has no linker. Train one with --linker svm.")
     return Linker.load(folder / Linker.kind)

@@ -1,0 +1,82 @@
+"""Knowing that a notebook would only repeat its last execution, so that a run can leave it."""
+
+import hashlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from spanlab import store
+from spanlab.corpora.catalogue import data_folder
+from spanlab.documents import Corpus
+from spanlab.experiments.experiment import REFERENCE
+from spanlab.experiments.study import figures_folder
+
+
+def surroundings(corpus: Corpus, parameters: Mapping[str, Any]) -> str:
+    """A digest of what our notebooks read: code, libraries, the record, data and named files."""
+    package, data = Path(store.__file__).parent, data_folder()
+    code = [store.file_stamp(p) for p in sorted(package.rglob("*")) if p.suffix in (".py", ".toml")]
+    libraries = [p.name for folder in sys.path for p in sorted(Path(folder).glob("*.dist-info"))]
+    record = store.bundled(str(REFERENCE))
+    kept = sorted([*record.glob("predictions/*/*.json"), *record.glob("bench/*.json")])
+    named = [Path(text).expanduser() for text in _texts(parameters) if text]
+    files = [store.file_stamp(p) for p in (*named, *filter(None, [data])) if os.path.exists(p)]  # noqa: PTH110 - any text may come
+    return store.fingerprint(code, libraries, list(map(_digest, kept)), corpus, files)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every string in a parameter, since any might be a path. `a, b` may be a list."""
+    if isinstance(value, str):
+        yield from {value: 0} | dict.fromkeys(part.strip() for part in value.split(","))
+    elif isinstance(value, Mapping | list | tuple):
+        for part in value.values() if isinstance(value, Mapping) else value:
+            yield from _texts(part)
+
+
+def _digest(path: Path) -> str | None:
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """What an execution was given and what it wrote. It is kept in the cache."""
+
+    target: Path
+    key: str
+
+    @property
+    def _path(self) -> Path:
+        return (
+            store.cache_folder()
+            / "receipts"
+            / f"{store.fingerprint(str(self.target.resolve()))}.json"
+        )
+
+    def holds(self) -> bool:
+        """Whether the inputs are the same, and the outputs still as they were written."""
+        if store.is_fresh_run() or not self._path.is_file():
+            return False
+        key, written = store.read_json(self._path)
+        return key == self.key and all(_digest(Path(p)) == digest for p, digest in written.items())
+
+    @contextmanager
+    def issued(self) -> Iterator[None]:
+        """Around an execution. One that fails leaves no receipt."""
+        self._path.unlink(missing_ok=True)
+        before = self._outputs()
+        yield
+        written = [path for path, _ in self._outputs() - before]
+        store.write_json(self._path, [self.key, {str(path): _digest(path) for path in written}])
+
+    def _outputs(self) -> set[tuple[Path, int]]:
+        out = self.target.resolve().parent
+        paths = [
+            self.target.resolve(),
+            *figures_folder(out).glob("*"),
+            *out.glob("predictions/*/*"),
+        ]
+        return {(path, path.stat().st_mtime_ns) for path in paths if path.is_file()}

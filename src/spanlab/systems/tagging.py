@@ -1,0 +1,147 @@
+"""Tagging text files in shards: in bounded memory, by several workers, and resuming if stopped."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import lru_cache, partial
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock
+
+from spanlab import __version__, store
+from spanlab.corpora import tables
+from spanlab.corpora.files import read_blocks, text_files
+from spanlab.documents import Mention, in_batches
+from spanlab.errors import SpanlabError
+from spanlab.progress import progress, say
+from spanlab.systems.files import keep_input, submission_table
+from spanlab.systems.system import System, has_linker, tagger_name
+from spanlab.text.passages import Passage, apart, passages
+from spanlab.workers import Workers, chosen_workers, completed, local_processes
+
+SHARD_CHARACTERS = 200_000
+_TABLES = (".tsv", ".tsv.gz")
+_WORKER_BYTES = 3 * 2**30
+# The text from which more processes win back their start. A transformer fills every core itself.
+_PARALLEL_BYTES = {"dictionary": 20 * 2**20, "bilstm-crf": 4 * 2**20}
+_Row = tuple[str, int, int, str, list[str], str]
+"""A document, then a mention's start, end, label, codes and text."""
+
+
+class _Model(NamedTuple):
+    folder: Path
+    stamp: str
+    exact: bool
+
+
+class _Shard(NamedTuple):
+    passages: list[Passage]
+    checkpoint: Path
+
+
+def tag_files(
+    model: Path, source: Path, out: Path, *, exact: bool = False, workers: Workers = None
+) -> dict[Path, int]:
+    """Tag a text file or a folder of them. Returns the files written and their mention counts.
+
+    A `.tsv` gets codes if the model has a linker; a folder gets one file for each subtask.
+    """
+    files, workers = text_files(source), chosen_workers(workers)
+    keep_input(source, out)
+    targets = _targets(out, has_linker(model))
+    size = sum(path.stat().st_size for path in files.values())
+    if workers is None:
+        is_large = size > _PARALLEL_BYTES.get(tagger_name(model), size)
+        workers = local_processes(1, _WORKER_BYTES) if is_large else 1
+    opened = _Model(model.resolve(), _stamp(model), exact)
+    # Checkpoints quote the text, so they wait in the private cache rather than beside the output.
+    folder = store.cache_folder() / "tagging" / store.fingerprint(str(out.resolve()))
+    folder.parent.mkdir(exist_ok=True)
+    checkpoints: list[Path] = []
+    with FileLock(folder.with_suffix(".lock")):
+        with progress(None, "Tagging", total=size, unit="B", unit_scale=True) as bar:
+
+            def advance(shard: _Shard) -> None:
+                kept = (p.text[p.kept.start - p.start : p.kept.stop - p.start] for p in shard[0])
+                bar.update(sum(len(text.encode()) for text in kept))
+
+            def unfinished() -> Iterator[_Shard]:
+                every = (
+                    p for name, path in files.items() for p in passages(name, read_blocks(path))
+                )
+                for batch in in_batches(every, SHARD_CHARACTERS):
+                    key = store.fingerprint(
+                        __version__, opened[1:], [(*p[:3], p.kept.stop) for p in batch]
+                    )
+                    checkpoints.append(folder / f"{key}.json")
+                    if checkpoints[-1].exists():
+                        advance(_Shard(batch, checkpoints[-1]))
+                    else:
+                        yield _Shard(batch, checkpoints[-1])
+
+            if any(folder.glob("*.json")):
+                say("Resuming an unfinished job.")
+            try:
+                for shard, rows in completed(partial(_tag, opened), unfinished(), workers):
+                    store.write_json(shard.checkpoint, rows, indent=None)
+                    advance(shard)
+            finally:
+                _load.cache_clear()
+        count = _write((row for path in checkpoints for row in store.read_json(path)), targets)
+        shutil.rmtree(folder)
+    return dict.fromkeys(targets, count)
+
+
+def _targets(out: Path, with_codes: bool) -> dict[Path, bool]:
+    """The files to write, and whether each has codes. One that cannot be written fails now."""
+    if out.name.lower().endswith(_TABLES):
+        targets = {out: with_codes}
+    elif out.is_dir() or not (out.suffix or out.exists()):
+        targets = {out / "subtask1-NER.tsv": False}
+        targets |= {out / "subtask2-Norm.tsv": True} if with_codes else {}
+    else:
+        raise SpanlabError(f"Cannot write mentions to {out}. Give a .tsv file or a folder.")
+    for path in targets:
+        if path.is_dir():
+            raise SpanlabError(f"{path} is a folder. Give the name of a .tsv file.")
+        store.require_writable(path)
+    return targets
+
+
+def _stamp(model: Path) -> str:
+    return store.fingerprint(store.file_stamp(model))
+
+
+@lru_cache(maxsize=1)
+def _load(model: _Model) -> System:
+    if not model.folder.is_dir() or _stamp(model.folder) != model.stamp:
+        raise SpanlabError(
+            f"A worker finds no model, or another one, at {model.folder}. "
+            "Keep it unchanged, in a folder that every worker can read."
+        )
+    return System.load(model.folder, exact=model.exact, only_predict=True)
+
+
+def _tag(model: _Model, shard: _Shard) -> list[_Row]:
+    tagged = _load(model).predict([passage.document for passage in shard.passages])
+    return [
+        (p.id, m.start, m.end, m.label, list(m.codes), p.text[m.start - p.start : m.end - p.start])
+        for p, document in zip(shard.passages, tagged, strict=True)
+        for m in p.own(document.mentions)
+    ]
+
+
+def _write(rows: Iterable[Any], targets: dict[Path, bool]) -> int:
+    count = 0
+    with ExitStack() as stack:
+        opened = [(stack.enter_context(submission_table(*t)), t[1]) for t in targets.items()]
+        for name, own in groupby(rows, itemgetter(0)):
+            mentions = apart(Mention(*row[1:5], notes=row[5]) for row in own)
+            for number, m in enumerate(mentions, 1):
+                count += 1
+                for file, with_codes in opened:
+                    file.write(tables.submission_row(name, f"T{number}", m, m.notes, with_codes))
+    return count
