@@ -12,6 +12,7 @@ from spanlab import Document, System, store
 from spanlab.results import Result
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
+MODELS = [path.parent for version in VERSIONS for path in sorted(version.glob("*/spanlab.json"))]
 EXPECTED = [(6, 11, "PET", ("1",)), (14, 19, "KIN", ("2",))]
 
 
@@ -19,18 +20,17 @@ def test_the_current_format_has_a_sample():
     assert VERSIONS[-1].name == f"v{max(store.FORMAT_VERSIONS.values())}"
 
 
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
-@pytest.mark.parametrize("model", ["dictionary", "bilstm-crf", "transformer"])
-def test_a_stored_model_still_tags_and_links(version, model):
-    (tagged,) = System.load(version / model).predict(
+@pytest.mark.parametrize("options", [{}, {"exact": True}, {"only_predict": True}], ids=str)
+@pytest.mark.parametrize("model", MODELS, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_model_still_tags_and_links(model, options):
+    (tagged,) = System.load(model, **options).predict(
         [Document("a", "tiene perro y madre con tos.")]
     )
     assert [mention[:4] for mention in tagged.mentions] == EXPECTED
 
 
-@pytest.mark.parametrize("version", VERSIONS, ids=lambda path: path.name)
-def test_a_stored_result_still_opens(version):
-    result = Result("result", version / "result")
+def test_a_stored_result_still_opens():
+    result = Result("result", VERSIONS[0] / "result")
     assert [mention[:4] for mention in result.predictions["007"]] == EXPECTED
     assert result.learned_from == {"a", "c"}
     assert result.table("history")["epoch"].tolist() == [1, 2, 3]

@@ -37,7 +37,8 @@ def _run(args: Namespace) -> None:
     from spanlab.experiments.runner import run
 
     options = {"profile": args.profile, "corpus": args.corpus, "fresh": args.fresh, "out": args.out}
-    print(f"Report: {run(args.notebooks, parameters=_parameters(args.parameter), **options)}")
+    parameters = _parameters(args.parameter)
+    print(f"Report: {run(args.notebooks, parameters=parameters, workers=args.workers, **options)}")
 
 
 def _figures(args: Namespace) -> None:
@@ -64,9 +65,10 @@ def _train(args: Namespace) -> None:
 
 
 def _tag(args: Namespace) -> None:
-    from spanlab.systems.files import tag_files
+    from spanlab.systems.tagging import tag_files
 
-    for path, count in tag_files(args.model, args.input, args.out).items():
+    written = tag_files(args.model, args.input, args.out, exact=args.exact, workers=args.workers)
+    for path, count in written.items():
         print(f"Wrote {count:,} mentions to {path}")
 
 
@@ -92,6 +94,13 @@ def _fragmentation(args: Namespace) -> None:
     print(json.dumps(rows, indent=1) if args.json else format_measures(rows))
 
 
+def _bench(args: Namespace) -> None:
+    from spanlab.bench.suite import benchmark, format_report
+
+    report = benchmark(args.works, corpus=args.corpus, size=args.size, backbone=args.backbone)
+    print(json.dumps(report, indent=1) if args.json else format_report(report))
+
+
 def _parser() -> ArgumentParser:
     parser = ArgumentParser("spanlab", description="Entity recognition and normalisation.")
     parser.add_argument("--version", action="version", version=f"spanlab {__version__}")
@@ -103,6 +112,7 @@ def _parser() -> ArgumentParser:
         return own.add_argument
 
     pairs = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
+    workers = {"metavar": "N|ADDRESS", "help": "local processes, or a Dask scheduler's address"}
 
     add = command(_run, "Run notebooks through papermill; write figures and a report.")
     add(
@@ -113,6 +123,7 @@ def _parser() -> ArgumentParser:
     add("-p", "--parameter", **pairs, help="set a notebook parameter; VALUE is YAML")
     add("--fresh", action="store_true", help="compute every result again")
     add("--out", type=Path, help="default: papermill_runs/PROFILE-CORPUS")
+    add("--workers", **workers)
 
     add = command(_figures, "Redraw every reference figure from its table.")
     add("--out", type=Path, required=True, metavar="DIR")
@@ -132,6 +143,8 @@ def _parser() -> ArgumentParser:
     add(
         "--out", type=Path, required=True, help="a .tsv file, or a folder for every submission file"
     )
+    add("--exact", action="store_true", help="run a transformer without 8 bits or early exits")
+    add("--workers", **workers)
 
     add = command(_link, "Add codes to given mentions.")
     add("model", type=Path, metavar="MODEL")
@@ -157,6 +170,19 @@ def _parser() -> ArgumentParser:
     add = command(_fragmentation, "Compare how tokenizers cut the evaluation split.")
     add("--corpus", required=True, help=_CORPUS)
     add("--tokenizer", required=True, nargs="+", action="extend", metavar="NAME_OR_FILE")
+    add("--json", action="store_true")
+
+    add = command(_bench, "Time spanlab beside Hugging Face, Flair and seqeval.")
+    add(
+        "works",
+        nargs="*",
+        metavar="WORK",
+        help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
+        "rerun (default: all of these), levers or gpu",
+    )
+    add("--corpus", default="demo", help=f"{_CORPUS} (default: demo)")
+    add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")
+    add("--backbone", help="the encoder that every side fine-tunes")
     add("--json", action="store_true")
     return parser
 

@@ -1,11 +1,11 @@
-"""The two kinds of chart. Both take a table with `value`, and `low` and `high` if it has them."""
+"""The kinds of chart. Each takes a table with `value`, and `low` and `high` if it has them."""
 
 from typing import Any
 
 import pandas as pd
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from spanlab.plots.style import Plot, canvas, series
+from spanlab.plots.style import MARKERS, Plot, canvas, series
 
 BOOTSTRAP = "Bars are 95% bootstrap intervals over documents."
 _VALUE_LABEL: dict[str, Any] = {
@@ -14,6 +14,7 @@ _VALUE_LABEL: dict[str, Any] = {
     "fontsize": 7.5,
     "bbox": {"facecolor": "white", "linewidth": 0, "pad": 0.5},
 }
+_BESIDE: dict[str, Any] = {"ha": "left", "va": "center"}
 
 
 def _groups(table: pd.DataFrame, column: str | None) -> list[Any]:
@@ -112,6 +113,62 @@ def curves(
         grid[0].set_ylabel(axis)
         _legend(plot, hues)
     return plot
+
+
+def ratios(table: pd.DataFrame, *, title: str, axis: str, row: str, method: str) -> Plot:
+    """A line from 1 to each row's value, on a logarithmic axis."""
+    with canvas(table, title, method, (7.2, 1.15 + 0.27 * len(table))) as plot:
+        axes, y = plot.subplots(), range(len(table))
+        look = series([""], "")
+        axes.hlines(y, 1, table["value"], color=look["color"], linewidth=1.3)
+        axes.plot(table["value"], y, linestyle="", **look)
+        for value, place in zip(table["value"], y, strict=True):
+            text = f"{value:,.{0 if value >= 100 else 1}f}\u00d7"
+            axes.annotate(text, (max(value, 1), place), (6, 0), **_VALUE_LABEL | _BESIDE)
+        axes.axvline(1, color="#555555", linewidth=0.8)
+        axes.set(xlabel=axis, ylabel=row.capitalize(), ylim=(len(table) - 0.5, -0.5))
+        axes.set_yticks(y, table[row])
+        _logarithmic(axes)
+    return plot
+
+
+def scatter(
+    table: pd.DataFrame,
+    *,
+    title: str,
+    axis: str,
+    x: str,
+    across: str,
+    hue: str,
+    shape: str,
+    method: str,
+) -> Plot:
+    """Each row's value against a logarithmic `x`, with a colour and a marker for two columns."""
+    hues, shapes = list(_order(table, hue)), _order(table, shape)
+    with canvas(table, title, method, (7.2, 3.8)) as plot:
+        axes = plot.subplots()
+        for _, row in table.sort_values(
+            hue, key=lambda c: c.map(hues.index), kind="stable"
+        ).iterrows():
+            look = series(hues, row[hue]) | {"marker": MARKERS[shapes[row[shape]]], "markersize": 6}
+            is_plain = row[shape] == table[shape].iloc[0]
+            label = row[hue] if is_plain else f"{row[hue]}, {row[shape]}"
+            fill = "full" if is_plain else "none"
+            axes.plot(row[x], row["value"], linestyle="", label=label, fillstyle=fill, **look)
+        axes.set(xlabel=across, ylabel=axis)
+        _logarithmic(axes)
+        axes.grid(axis="y")
+        plot.legend(loc="outside right center", handletextpad=0.4)
+    return plot
+
+
+def _logarithmic(axes: Any) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(numticks=8))
+    axes.xaxis.set_major_formatter("{x:,.10g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.margins(x=0.1)
+    axes.grid(axis="x")
 
 
 def _leading_number(band: Any) -> tuple[float, str]:

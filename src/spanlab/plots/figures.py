@@ -8,11 +8,11 @@ import pandas as pd
 
 from spanlab import store
 from spanlab.errors import unknown
-from spanlab.plots.charts import BOOTSTRAP, curves, dots
+from spanlab.plots.charts import BOOTSTRAP, curves, dots, ratios, scatter
 from spanlab.plots.style import Plot
 
 _ONE_SEED = f"{BOOTSTRAP} One training seed for each system."
-_NUMBERS = ("value", "low", "high")
+_NUMBERS = ("value", "low", "high", "speed")
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
     "seen-share": partial(
@@ -117,6 +117,23 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         row="system",
         panel="label",
         method=_ONE_SEED,
+    ),
+    "speed-ratios": partial(
+        ratios,
+        title="How much faster is spanlab than each peer?",
+        axis="The peer's time over spanlab's",
+        row="peer",
+        method="In training, spanlab's time is to the peer's final F1.",
+    ),
+    "speed-f1": partial(
+        scatter,
+        title="What does a tagger's F1 cost in time?",
+        axis="Strict entity F1",
+        x="speed",
+        across="Characters tagged a second",
+        hue="system",
+        shape="recipe",
+        method="Filled dots are spanlab's defaults; open marks run the same weights another way.",
     ),
 }
 

@@ -1,0 +1,1 @@
+"""spanlab beside its peers: their recipes, and the timings."""

@@ -1,0 +1,90 @@
+"""One contender, timed in a process of its own."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import dataclass, field
+from multiprocessing import get_context
+from os import devnull, getpid
+from typing import Any
+
+import psutil
+
+from spanlab.documents import Annotations, Document
+from spanlab.errors import SpanlabError
+from spanlab.scoring.entities import score_entities
+
+_POLL_SECONDS = 0.1
+
+
+@dataclass
+class Measurement:
+    seconds: float = 0.0
+    f1: float | None = None
+    peak_memory_mb: int = 0
+    peak_gpu_memory_mb: int | None = None
+    curve: list[tuple[float, float]] = field(default_factory=list)
+    """For spanlab's fits: the seconds and the F1 after each epoch."""
+
+    def scored(
+        self, gold: Sequence[Document], found: Annotations | Sequence[Document]
+    ) -> "Measurement":
+        self.f1 = score_entities(gold, found).scores().f1
+        return self
+
+
+def _gpu() -> Any:
+    torch = sys.modules.get("torch")
+    return torch.cuda if torch and torch.cuda.is_initialized() else None
+
+
+@contextmanager
+def timed() -> Iterator[Measurement]:
+    measurement, start = Measurement(), time.perf_counter()
+    yield measurement
+    if gpu := _gpu():
+        gpu.synchronize()
+    measurement.seconds = time.perf_counter() - start
+
+
+def fastest(sizes: Sequence[int], attempt: Callable[[int], object]) -> int:
+    """The batch size with which a short trial is quickest."""
+    seconds = {}
+    for size in sizes:
+        with timed() as measurement:
+            attempt(size)
+        seconds[size] = measurement.seconds
+    return min(sizes, key=seconds.__getitem__)
+
+
+def _quietly(contender: Callable[[], Measurement]) -> Measurement:
+    with open(devnull, "w") as nowhere, redirect_stdout(nowhere):  # noqa: PTH123 - peers print
+        measurement = contender()
+    if gpu := _gpu():
+        measurement.peak_gpu_memory_mb = gpu.max_memory_allocated() >> 20
+    return measurement
+
+
+def measured(contender: Callable[[], Measurement]) -> Measurement:
+    """Run it in a new process, and sample the resident memory of that and its children."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        process = psutil.Process(pool.submit(getpid).result())
+        future, peak = pool.submit(_quietly, contender), 0
+        while True:
+            is_done = wait([future], _POLL_SECONDS).done
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            if is_done:
+                break
+        try:
+            measurement = future.result()
+        except BrokenProcessPool as error:
+            raise SpanlabError(
+                "A contender's process died, perhaps out of memory. Choose a smaller backbone."
+            ) from error
+    measurement.peak_memory_mb = peak >> 20
+    return measurement

@@ -1,0 +1,78 @@
+"""spanlab's side of the benchmark: its defaults, through its public interfaces."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spanlab.bench.measure import Measurement, timed
+from spanlab.bench.task import Task
+from spanlab.corpora.pool import unlabelled_pool
+from spanlab.errors import SpanlabError
+from spanlab.machine import environment
+from spanlab.taggers.base import Tagger
+from spanlab.taggers.bilstm_crf import BiLstmCrfTagger
+from spanlab.taggers.neural import NeuralTagger
+
+if TYPE_CHECKING:
+    from spanlab.taggers.embeddings import StackedWords
+
+
+def _untrained(task: Task, name: str, **changes: Any) -> Tagger:
+    neural = {"tuning_share": task.size.held_share}
+    settings: dict[str, dict[str, Any]] = {
+        "dictionary": {"use_lexicon": False},
+        "transformer": neural | {"backbone": task.backbone},
+        "bilstm-crf": neural | dict(task.size.embeddings),
+    }
+    return Tagger.create(name, **settings[name] | changes)
+
+
+def _unlabelled(task: Task) -> Sequence[str]:
+    if task.size_name == "full":
+        return unlabelled_pool(task.corpus, task.source).texts
+    return [document.text for document in task.corpus.training]
+
+
+def embeddings(task: Task) -> "StackedWords":
+    """What both sides of the BiLSTM-CRF's benchmark read. Pretraining them is in neither's time."""
+    tagger = _untrained(task, "bilstm-crf")
+    assert isinstance(tagger, BiLstmCrfTagger)
+    return tagger.pretrained(_unlabelled(task))
+
+
+def fit(task: Task, name: str, **changes: Any) -> Measurement:
+    """Train on the task's documents, and leave the model in its folder."""
+    tagger = _untrained(task, name, **changes)
+    unlabelled = _unlabelled(task) if tagger.uses_unlabelled else ()
+    if tagger.uses_unlabelled:
+        embeddings(task)
+    tagger.check()  # imports the libraries, which no contender's time includes
+    tagger.fit(
+        task.documents if isinstance(tagger, NeuralTagger) else task.learning, (), unlabelled
+    )
+    tagger.save(task.folder / name)
+    if not isinstance(tagger, NeuralTagger):
+        return Measurement()
+    curve = [(epoch["seconds"], epoch["tuning_f1"]) for epoch in tagger.history]
+    return Measurement(*curve[-1], curve=curve)
+
+
+def tag(task: Task, model: Path, exact: bool = False) -> Measurement:
+    tagger = Tagger.load(model, exact=exact, only_predict=True)
+    texts = [document.with_mentions(()) for document in task.texts]
+    tagger.predict(texts[:1])
+    with timed() as measurement:
+        found = tagger.predict(texts)
+    return measurement.scored(task.texts, found)
+
+
+def run(task: Task) -> Measurement:
+    """The demo, from the start of the command to its end. The first call finds an empty cache."""
+    command = [sys.executable, "-m", "spanlab", "run", "--out", str(task.folder / "run")]
+    with environment({"SPANLAB_CACHE": str(task.folder / "cache")}), timed() as measurement:
+        done = subprocess.run([*command, *task.size.run], capture_output=True, text=True)
+    if done.returncode:
+        raise SpanlabError(f"The demo failed: {done.stderr.strip()[-500:]}")
+    return measurement

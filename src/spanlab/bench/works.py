@@ -1,0 +1,155 @@
+"""The kinds of work in the benchmark, and who contends in each."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spanlab.bench.encoders import random_encoder
+from spanlab.bench.measure import Measurement, measured
+from spanlab.bench.task import Task
+from spanlab.documents import Corpus
+from spanlab.errors import SpanlabError
+from spanlab.machine import has_gpu
+
+OURS = "spanlab"
+_TAGGERS = ("dictionary", "bilstm-crf", "transformer")
+_GPU_COPIES = {"tiny": 1, "quick": 15, "full": 60}
+_GPU_EPOCHS = 2
+
+
+class Call(NamedTuple):
+    """A function of this package by `module.name`, so that only its own process imports it."""
+
+    function: str
+    arguments: tuple[Any, ...]
+    options: dict[str, Any]
+
+    def __call__(self) -> Measurement:
+        module, name = self.function.split(".")
+        function = getattr(import_module(f"spanlab.bench.{module}"), name)
+        measurement: Measurement = function(*self.arguments, **self.options)
+        return measurement
+
+
+def _call(function: str, *arguments: Any, **options: Any) -> Call:
+    return Call(function, arguments, options)
+
+
+Contest = tuple[str, dict[str, Call]]
+"""A name, and the contenders in the order in which they run."""
+
+
+def _peers(function: str, *arguments: Any, **options: Any) -> dict[str, Call]:
+    return {
+        recipe: _call(function, *arguments, careful=recipe == "careful", **options)
+        for recipe in ("careful", "tutorial")
+    }
+
+
+def _model(task: Task, system: str) -> Path:
+    """At full size, the system as the cpu profile trains it. Otherwise this benchmark's own fit."""
+    if task.size_name == "full":
+        from spanlab.experiments.study import Study
+
+        settings = {"transformer": {"backbone": task.backbone}}
+        return Study("cpu", task.source, settings=settings).model_folder(system)
+    if not (task.folder / system).exists():
+        measured(_call("own.fit", task, system))
+    return task.folder / system
+
+
+def _fine_tuning(task: Task) -> Iterator[Contest]:
+    ours = _call("own.fit", task, "transformer")
+    yield "fine-tuning", {OURS: ours} | _peers("hugging_face.fine_tune", task)
+
+
+def _tagging(task: Task) -> Iterator[Contest]:
+    model = _model(task, "transformer")
+    ours = {OURS: _call("own.tag", task, model), "exact": _call("own.tag", task, model, True)}
+    yield "tagging", ours | _peers("hugging_face.tag", task, model)
+
+
+def _bilstm_training(task: Task) -> Iterator[Contest]:
+    ours = _call("own.fit", task, "bilstm-crf")
+    yield "bilstm-training", {OURS: ours} | _peers("flair_recipes.train", task)
+
+
+def _bilstm_tagging(task: Task) -> Iterator[Contest]:
+    model = _model(task, "bilstm-crf")
+    ours = _call("own.tag", task, model)
+    yield "bilstm-tagging", {OURS: ours} | _peers("flair_recipes.tag", task, model)
+
+
+def _taggers(task: Task) -> Iterator[Contest]:
+    from spanlab.experiments.profiles import Profile
+
+    systems = Profile.named("cpu").systems if task.size_name == "full" else _TAGGERS
+    yield "taggers", {system: _call("own.tag", task, _model(task, system)) for system in systems}
+
+
+def _scoring(task: Task) -> Iterator[Contest]:
+    from spanlab.bench.scores import write_files
+
+    write_files(task)
+    yield "scoring", {OURS: _call("scores.score", task)} | _peers("scores.seqeval", task)
+
+
+def _bootstrap(task: Task) -> Iterator[Contest]:
+    recipes = (OURS, "careful", "tutorial")
+    yield "bootstrap", {recipe: _call("scores.bootstrap", task, recipe) for recipe in recipes}
+
+
+def _rerun(task: Task) -> Iterator[Contest]:
+    yield "rerun", dict.fromkeys(("cold", OURS), _call("own.run", task))
+
+
+def _levers(task: Task) -> Iterator[Contest]:
+    from spanlab.bench.levers import CHANGES
+
+    yield "levers", {name: _call("levers.fit", task, own) for name, own in CHANGES.items()}
+
+
+def _gpu(task: Task) -> Iterator[Contest]:
+    """A random encoder's F1 says nothing, so every side trains for the same epochs."""
+    if task.size_name != "tiny" and not has_gpu():
+        raise SpanlabError("torch sees no GPU. Check nvidia-smi, and that torch is a CUDA build.")
+    copies = range(_GPU_COPIES[task.size_name])
+    splits = {
+        name: [replace(d, id=f"{copy}-{d.id}") for copy in copies for d in documents]
+        for name, documents in (("train", task.documents), ("test", task.texts))
+    }
+    for shape in ["tiny"] if task.size_name == "tiny" else ["base", "large"]:
+        folder = task.folder / shape
+        backbone = random_encoder(shape, [d.text for d in task.corpus.training], folder / "encoder")
+        own = replace(
+            task,
+            corpus=Corpus("copies", splits, "test"),
+            backbone=str(backbone),
+            folder=folder,
+            is_sampled=False,
+        )
+        ours = _call("own.fit", own, "transformer", epochs=_GPU_EPOCHS)
+        yield (
+            f"gpu-{shape}-fine-tuning",
+            {OURS: ours} | _peers("hugging_face.fine_tune", own, epochs=_GPU_EPOCHS),
+        )
+        model = folder / "transformer"
+        ours = _call("own.tag", own, model)
+        yield f"gpu-{shape}-tagging", {OURS: ours} | _peers("hugging_face.tag", own, model)
+
+
+WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
+    "fine-tuning": _fine_tuning,
+    "tagging": _tagging,
+    "bilstm-training": _bilstm_training,
+    "bilstm-tagging": _bilstm_tagging,
+    "taggers": _taggers,
+    "scoring": _scoring,
+    "bootstrap": _bootstrap,
+    "rerun": _rerun,
+    "levers": _levers,
+    "gpu": _gpu,
+}
+ON_REQUEST = ("levers", "gpu")
