@@ -1,13 +1,15 @@
 """The benchmark at a tiny size: that the sides do the same work, never how fast."""
 
 import json
+import os
 import subprocess
 import sys
 
 import pytest
+from samples import QUICK_LEARNER, TINY_TRANSFORMER
 
 from spanlab import SpanlabError
-from spanlab.bench import suite, tables, works
+from spanlab.bench import hugging_face, own, suite, tables, task, works
 from spanlab.bench.measure import Measurement
 from spanlab.cli import main
 
@@ -30,18 +32,21 @@ def test_the_command_scores_alike_on_both_sides_and_measures_each(capfd):
 
 @pytest.mark.filterwarnings("ignore")
 def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkeypatch, demo):
-    from samples import TINY_TRANSFORMER
-
-    from spanlab.bench import hugging_face, own, task
-
     for module in (suite, works):  # in this process, to import each library only once
         monkeypatch.setattr(module, "measured", lambda contender: contender())
-    size = task.SIZES["tiny"]._replace(training_characters=20_000, tagging_characters=8000)
+    size = task.SIZES["tiny"]._replace(training_characters=40_000, tagging_characters=8000)
     monkeypatch.setitem(
         task.SIZES,
         "tiny",
         size._replace(
-            embeddings={**size.embeddings, "hidden_size": 32, "epochs": 4, "learning_rate": 0.02}
+            embeddings={
+                **size.embeddings,
+                "fasttext_epochs": 30,
+                "dropout": 0,
+                "hidden_size": 32,
+                "epochs": 4,
+                "learning_rate": 0.02,
+            }
         ),
     )
     # A tiny random encoder learns nothing at the rates of a pretrained one.
@@ -50,11 +55,11 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
         own,
         "_untrained",
         lambda t, n: untrained(
-            t, n, **TINY_TRANSFORMER | {"epochs": 5} if n == "transformer" else {}
+            t, n, **TINY_TRANSFORMER | QUICK_LEARNER if n == "transformer" else {}
         ),
     )
     monkeypatch.setitem(hugging_face._CAREFUL, "learning_rate", 1e-2)
-    monkeypatch.setitem(hugging_face._CAREFUL, "num_train_epochs", 20)
+    monkeypatch.setitem(hugging_face._CAREFUL, "num_train_epochs", 10)
     monkeypatch.setattr("spanlab.bench.flair_recipes._EPOCHS", 1)
     names = [name for name in works.WORKS if name not in ("scoring", "rerun", *works.ON_REQUEST)]
     report = suite.benchmark(names, size="tiny", backbone=str(backbones["wordpiece"]))
@@ -62,7 +67,7 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
     assert f1s(report, "fine-tuning")["careful"] > 0.3
     for work, tolerance in (("tagging", 0.06), ("bilstm-tagging", 0.02), ("bootstrap", 0.005)):
         found = f1s(report, work)
-        assert found["spanlab"] > 0.3
+        assert found["spanlab"] > 0.3, work
         assert list(found.values()) == pytest.approx([found["spanlab"]] * len(found), abs=tolerance)
     assert set(f1s(report, "bilstm-training")) == {"spanlab", "careful", "tutorial"}
     assert set(tables.speed_and_f1(report)["system"]) == {"dictionary", "bilstm-crf", "transformer"}
@@ -86,8 +91,6 @@ def test_the_gpu_benchmark_needs_no_flair_or_papermill(tmp_path):
         "rows = suite.benchmark('gpu', size='tiny')['rows'];"
         "assert [row['ratio'] is None for row in rows] == [True, False, False] * 2"
     )
-    import os
-
     variables = os.environ | {"OMP_NUM_THREADS": "2"}
     subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=variables)
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import case, found, write, write_brat
 
-from spanlab import Document, Mention, SpanlabError, load_corpus
+from spanlab import Mention, SpanlabError, load_corpus
 from spanlab.corpora import files, tables
 from spanlab.corpora.near_copies import find_near_copies
 from spanlab.corpora.pool import unlabelled_pool
@@ -82,7 +82,7 @@ def test_submission_files_round_trip(tmp_path_factory, text, data):
     ]
     folder = tmp_path_factory.mktemp("round-trip")
     write(folder / "a.txt", text)
-    rows = tables.submission_rows([Document("a", text, mentions)], with_codes=True)
+    rows = [tables.submission_row("a", "T1", m, text[m.start : m.end], True) for m in mentions]
     path = write(folder / "a.tsv", tables.submission_header(True) + "".join(rows))
     assert list(load_corpus(path).training[0].mentions) == mentions
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import TINY_TRANSFORMER, die_once, write
+from samples import QUICK_LEARNER, TINY_TRANSFORMER, die_once, write
 
 from spanlab import DictionaryTagger, Document, LookupLinker, SpanlabError, Study, System
 from spanlab.corpora import files
@@ -155,7 +156,7 @@ def test_workers_tag_as_one_process_does(model, cases, tmp_path, workers):
 def test_workers_give_a_study_the_same_results(backbones, workers, tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # which decides the rounding
     settings = {
-        "transformer": {"backbone": str(backbones["wordpiece"]), **TINY_TRANSFORMER, "epochs": 1}
+        "transformer": {"backbone": str(backbones["wordpiece"]), **TINY_TRANSFORMER | QUICK_LEARNER}
     }
     systems = ["transformer", "dictionary"]
     monkeypatch.setenv("SPANLAB_CACHE", str(tmp_path / "shared"))
@@ -164,8 +165,6 @@ def test_workers_give_a_study_the_same_results(backbones, workers, tmp_path, mon
     assert {r.origin for r in Study(settings=settings).tag(systems).values()} == {"cache"}
 
     monkeypatch.setenv("SPANLAB_CACHE", str(tmp_path / "alone"))
-    import torch
-
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:

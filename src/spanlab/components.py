@@ -96,7 +96,7 @@ class Component(ABC):
     ) -> Self:
         """Learn from labelled documents; some components also use a lexicon or plain texts."""
         self._fit(documents, lexicon, unlabelled)
-        self._fitted = True
+        self._fitted, self._only_predicts = True, False
         return self
 
     def predict(self, documents: Sequence[Document]) -> list[Document]:
@@ -106,7 +106,7 @@ class Component(ABC):
 
     def save(self, folder: Path | str) -> None:
         """Write JSON and tensors, never a pickle."""
-        self._require_fit()
+        self._require_whole()
         claim_model_folder(Path(folder))
         with store.atomic(Path(folder)) as draft:
             draft.mkdir()
@@ -137,6 +137,11 @@ class Component(ABC):
     def _require_fit(self) -> None:
         if not self._fitted:
             raise SpanlabError(f"The {self.name} {self.kind} is untrained. Call fit or load first.")
+
+    def _require_whole(self) -> None:
+        self._require_fit()
+        if self._only_predicts:
+            raise SpanlabError(f"This {self.kind} was loaded with only_predict. Load it without.")
 
     @abstractmethod
     def _fit(

@@ -10,6 +10,9 @@ from tqdm import tqdm
 BATCH = "SPANLAB_BATCH"
 """Set in the runner's kernels, whose progress belongs in its terminal, not in the notebook."""
 
+SHARED = "SPANLAB_SHARED_TERMINAL"
+"""Set in worker processes, whose bars would overwrite each other."""
+
 _LOG_SECONDS = 30
 
 
@@ -41,7 +44,7 @@ class _Lines:
 def progress(items: Iterable[Any] | None, description: str, **options: Any) -> Any:
     """A tqdm over `items`, or one to `update` by hand. Quick work shows nothing."""
     options = {"desc": description, "leave": False, "smoothing": 0.05, "delay": 1, **options}
-    if _stream().isatty():
+    if _stream().isatty() and not os.environ.get(SHARED):
         return tqdm(items, file=_stream(), dynamic_ncols=True, **options)
     if _in_open_notebook():
         from tqdm.auto import tqdm as notebook_tqdm

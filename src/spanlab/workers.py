@@ -1,16 +1,18 @@
 """Independent pieces of work: in this process, in local ones, or on a Dask cluster."""
 
 import os
+import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from spanlab import __version__, store
 from spanlab.errors import SpanlabError, first_line
 from spanlab.machine import environment, has_gpu, threads
-from spanlab.progress import say
+from spanlab.progress import SHARED, say
 
 WORKERS = "SPANLAB_WORKERS"
 Workers = int | str | None
@@ -18,7 +20,8 @@ Workers = int | str | None
 
 _CLUSTER_BACKLOG = 256
 _MAX_PROCESSES = 256
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 # Seeds and the environment belong to the process, so a Dask worker's threads must take turns.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -112,7 +115,8 @@ def _process(of: int) -> Iterator[Executor]:
 
     share = str(max(1, threads() // of))
     names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
-    executor = ProcessPoolExecutor(1, initializer=_follow_parent, env=dict.fromkeys(names, share))
+    variables = dict.fromkeys(names, share) | {SHARED: "1"}
+    executor = ProcessPoolExecutor(1, initializer=_follow_parent, env=variables)
     try:
         yield executor
     finally:
@@ -121,19 +125,13 @@ def _process(of: int) -> Iterator[Executor]:
 
 def _follow_parent() -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed."""
-    import signal
-
     import psutil
 
-    def watch(parent: psutil.Process) -> None:
-        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-            threading.Event().wait(1)
-
     def follow(parent: psutil.Process) -> None:
-        try:
-            watch(parent)
-        finally:
-            os._exit(1)
+        with suppress(psutil.Error):
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(1)
+        os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=follow, args=[psutil.Process().parent()], daemon=True).start()

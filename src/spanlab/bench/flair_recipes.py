@@ -1,7 +1,9 @@
 """Flair's ModelTrainer and `predict`: as its tutorial has them, and with care."""
 
+import io
 import random
 from collections.abc import Iterator, Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +90,8 @@ def train(task: Task, careful: bool) -> Measurement:
     flair.set_seed(0)
     with timed() as measurement:
         corpus = Corpus([_labelled(s) for s in learning], sample_missing_splits=False)
-        labels = corpus.make_label_dictionary("ner", add_unk=False)
+        with redirect_stderr(io.StringIO()):  # its progress bars cannot be switched off
+            labels = corpus.make_label_dictionary("ner", add_unk=False)
         tagger = SequenceTagger(
             embeddings, labels, "ner", hidden_size=256, reproject_embeddings=not careful
         )

@@ -3,6 +3,7 @@
 from typing import Any
 
 from spanlab.bench.measure import Measurement
+from spanlab.bench.own import warm_up
 from spanlab.bench.task import Task
 from spanlab.taggers.transformer import TransformerTagger
 
@@ -21,6 +22,6 @@ CHANGES: dict[str, dict[str, Any]] = {
 
 def fit(task: Task, change: dict[str, Any]) -> Measurement:
     tagger = TransformerTagger(backbone=task.backbone, epochs=_EPOCHS, tuning_share=0, **change)
-    tagger.check()  # imports the libraries, which no contender's time includes
+    warm_up(tagger)
     tagger.fit(task.learning)
     return Measurement(tagger.history[-1]["seconds"]).scored(task.held, tagger.predict(task.held))

@@ -42,13 +42,21 @@ def embeddings(task: Task) -> "StackedWords":
     return tagger.pretrained(_unlabelled(task))
 
 
+def warm_up(tagger: Tagger) -> None:
+    """Import the libraries, as the peers do before their clocks start."""
+    import torch
+
+    torch.optim.AdamW([torch.zeros(1)])  # the first optimiser imports torch's compiler
+    tagger.check()
+
+
 def fit(task: Task, name: str, **changes: Any) -> Measurement:
     """Train on the task's documents, and leave the model in its folder."""
     tagger = _untrained(task, name, **changes)
     unlabelled = _unlabelled(task) if tagger.uses_unlabelled else ()
     if tagger.uses_unlabelled:
         embeddings(task)
-    tagger.check()  # imports the libraries, which no contender's time includes
+    warm_up(tagger)
     tagger.fit(
         task.documents if isinstance(tagger, NeuralTagger) else task.learning, (), unlabelled
     )

@@ -35,7 +35,8 @@ def benchmark(
         for name in names:
             if name not in known:
                 raise unknown(kind, name, known)
-    loaded, rows = load_corpus(corpus, split=True), []
+    loaded = load_corpus(corpus, split=True)
+    rows: list[dict[str, Any]] = []
     # The scratch files quote the corpus, so they stay in the private cache.
     with TemporaryDirectory(prefix=".bench.", dir=store.cache_folder()) as folder:
         task = Task(loaded, str(corpus), size, backbone or TransformerTagger.backbone, Path(folder))

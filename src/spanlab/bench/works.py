@@ -1,10 +1,10 @@
 """The kinds of work in the benchmark, and who contends in each."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from spanlab.bench.encoders import random_encoder
 from spanlab.bench.measure import Measurement, measured
@@ -19,7 +19,8 @@ _GPU_COPIES = {"tiny": 1, "quick": 15, "full": 60}
 _GPU_EPOCHS = 2
 
 
-class Call(NamedTuple):
+@dataclass(frozen=True)
+class Call:
     """A function of this package by `module.name`, so that only its own process imports it."""
 
     function: str

@@ -127,7 +127,9 @@ def results_of(experiments: Sequence[Experiment], workers: Workers) -> Iterator[
             yield result
         else:
             pending.append(experiment)
-    if workers is None:
-        workers = local_processes(_WORKER_THREADS, _WORKER_BYTES, len(pending))
-    for experiment, files in completed(Experiment.files, pending, workers):
-        yield experiment.receive(files)
+    if pending:
+        workers = workers or local_processes(_WORKER_THREADS, _WORKER_BYTES, len(pending))
+        if workers != 1:
+            say(f"Sharing out {len(pending)} experiment(s) to the workers: {workers}")
+        for experiment, files in completed(Experiment.files, pending, workers):
+            yield experiment.receive(files)

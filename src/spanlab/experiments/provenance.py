@@ -16,7 +16,7 @@ _LIBRARIES = ("spanlab", "torch", "transformers", "flair", "gensim", "sklearn", 
 
 
 def circumstances() -> dict[str, Any]:
-    loaded = [name for name in _LIBRARIES if name in sys.modules]
+    loaded = [name for name in _LIBRARIES if sys.modules.get(name)]
     return {
         "commit": _commit(),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),

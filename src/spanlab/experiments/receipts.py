@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from spanlab import store
-from spanlab.corpora.catalogue import data_folder
+from spanlab.corpora.catalogue import CATALOGUE, data_folder
 from spanlab.documents import Corpus
 from spanlab.experiments.experiment import REFERENCE
 from spanlab.experiments.study import figures_folder
@@ -18,20 +18,24 @@ from spanlab.experiments.study import figures_folder
 
 def surroundings(corpus: Corpus, parameters: Mapping[str, Any]) -> str:
     """A digest of what our notebooks read: code, libraries, the record, data and named files."""
-    package, data = Path(store.__file__).parent, data_folder()
+    package, record = Path(store.__file__).parent, store.bundled(str(REFERENCE))
     code = [store.file_stamp(p) for p in sorted(package.rglob("*")) if p.suffix in (".py", ".toml")]
     libraries = [p.name for folder in sys.path for p in sorted(Path(folder).glob("*.dist-info"))]
-    record = store.bundled(str(REFERENCE))
-    kept = sorted([*record.glob("predictions/*/*.json"), *record.glob("bench/*.json")])
-    named = [Path(text).expanduser() for text in _texts(parameters) if text]
-    files = [store.file_stamp(p) for p in (*named, *filter(None, [data])) if os.path.exists(p)]  # noqa: PTH110 - any text may come
-    return store.fingerprint(code, libraries, list(map(_digest, kept)), corpus, files)
+    recorded = [_digest(path) for path in sorted(record.glob("predictions/*/*.json"))]
+    paths = [os.path.expanduser(text) for text in _texts(parameters)]  # noqa: PTH111
+    if data := data_folder():
+        pool = CATALOGUE.items() if corpus.name in CATALOGUE else ()
+        names = ["vocabularies", *(n for name, public in pool for n in (name, public.archive))]
+        paths += [str(data / name) for name in names]
+    # Unlike pathlib, os.path has an answer for any text, however little it is like a path.
+    files = [store.file_stamp(Path(path)) for path in filter(os.path.exists, paths)]
+    return store.fingerprint(code, libraries, recorded, corpus, files)
 
 
 def _texts(value: Any) -> Iterator[str]:
     """Every string in a parameter, since any might be a path. `a, b` may be a list."""
     if isinstance(value, str):
-        yield from {value: 0} | dict.fromkeys(part.strip() for part in value.split(","))
+        yield from dict.fromkeys([value, *map(str.strip, value.split(","))])
     elif isinstance(value, Mapping | list | tuple):
         for part in value.values() if isinstance(value, Mapping) else value:
             yield from _texts(part)

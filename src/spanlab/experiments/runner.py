@@ -138,7 +138,7 @@ def run(
             own = {name: value for name, value in values.items() if name in declared[path]}
             key = store.fingerprint(around, path.read_text("utf-8"), repr(own))
             receipt = Receipt(out / f"{study.corpus.name}_{path.name}", key)
-            # A user's notebook may read anything, so it always runs.
+            # Any other notebook may read anything, or time something, so it always runs.
             if (
                 path.parent == store.bundled("notebooks")
                 and notebooks[path].get("main_path")

@@ -150,7 +150,8 @@ def scatter(
         for _, row in table.sort_values(
             hue, key=lambda c: c.map(hues.index), kind="stable"
         ).iterrows():
-            look = series(hues, row[hue]) | {"marker": MARKERS[shapes[row[shape]]], "markersize": 6}
+            look = series(hues, row[hue])
+            look.update(marker=MARKERS[shapes[row[shape]]], markersize=6)
             is_plain = row[shape] == table[shape].iloc[0]
             label = row[hue] if is_plain else f"{row[hue]}, {row[shape]}"
             fill = "full" if is_plain else "none"

@@ -94,7 +94,7 @@ class Pairing:
             raise unknown("match", match, get_args(Match))
         gold, predicted = self._gold, self._predicted
 
-        def total(groups: _Numbers, weights: NDArray[Any] | None = None) -> NDArray[Any]:
+        def total(groups: _Numbers, weights: Any = None) -> NDArray[Any]:
             return np.bincount(groups, weights, self._groups)
 
         of_gold, of_predicted = total(gold.groups), total(predicted.groups)

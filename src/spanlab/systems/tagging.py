@@ -1,7 +1,7 @@
 """Tagging text files in shards: in bounded memory, by several workers, and resuming if stopped."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from itertools import groupby
@@ -56,43 +56,53 @@ def tag_files(
     if workers is None:
         is_large = size > _PARALLEL_BYTES.get(tagger_name(model), size)
         workers = local_processes(1, _WORKER_BYTES) if is_large else 1
-    opened = _Model(model.resolve(), _stamp(model), exact)
     # Checkpoints quote the text, so they wait in the private cache rather than beside the output.
     folder = store.cache_folder() / "tagging" / store.fingerprint(str(out.resolve()))
     folder.parent.mkdir(exist_ok=True)
-    checkpoints: list[Path] = []
     with FileLock(folder.with_suffix(".lock")):
+        if any(folder.glob("*.json")):
+            say("Resuming an unfinished job.")
+        opened = _Model(model.resolve(), _stamp(model), exact)
         with progress(None, "Tagging", total=size, unit="B", unit_scale=True) as bar:
-
-            def advance(shard: _Shard) -> None:
-                kept = (p.text[p.kept.start - p.start : p.kept.stop - p.start] for p in shard[0])
-                bar.update(sum(len(text.encode()) for text in kept))
-
-            def unfinished() -> Iterator[_Shard]:
-                every = (
-                    p for name, path in files.items() for p in passages(name, read_blocks(path))
-                )
-                for batch in in_batches(every, SHARD_CHARACTERS):
-                    key = store.fingerprint(
-                        __version__, opened[1:], [(*p[:3], p.kept.stop) for p in batch]
-                    )
-                    checkpoints.append(folder / f"{key}.json")
-                    if checkpoints[-1].exists():
-                        advance(_Shard(batch, checkpoints[-1]))
-                    else:
-                        yield _Shard(batch, checkpoints[-1])
-
-            if any(folder.glob("*.json")):
-                say("Resuming an unfinished job.")
-            try:
-                for shard, rows in completed(partial(_tag, opened), unfinished(), workers):
-                    store.write_json(shard.checkpoint, rows, indent=None)
-                    advance(shard)
-            finally:
-                _load.cache_clear()
+            checkpoints = _complete(opened, _shards(files, opened, folder), workers, bar)
         count = _write((row for path in checkpoints for row in store.read_json(path)), targets)
         shutil.rmtree(folder)
     return dict.fromkeys(targets, count)
+
+
+def _shards(files: Mapping[str, Path], model: _Model, folder: Path) -> Iterator[_Shard]:
+    """A checkpoint is named by its text and model, so one that either has outdated is never met."""
+    every = (
+        passage for name, path in files.items() for passage in passages(name, read_blocks(path))
+    )
+    for batch in in_batches(every, SHARD_CHARACTERS):
+        content = [(p.id, p.text, p.start, p.kept.stop) for p in batch]
+        key = store.fingerprint(__version__, model.stamp, model.exact, content)
+        yield _Shard(batch, folder / f"{key}.json")
+
+
+def _complete(model: _Model, shards: Iterable[_Shard], workers: int | str, bar: Any) -> list[Path]:
+    """Tag the shards that have no checkpoint yet. Returns every checkpoint, in order."""
+    checkpoints = []
+
+    def advance(shard: _Shard) -> None:
+        bar.update(sum(len(passage.kept_text.encode()) for passage in shard.passages))
+
+    def unfinished() -> Iterator[_Shard]:
+        for shard in shards:
+            checkpoints.append(shard.checkpoint)
+            if shard.checkpoint.exists():
+                advance(shard)
+            else:
+                yield shard
+
+    try:
+        for shard, rows in completed(partial(_tag, model), unfinished(), workers):
+            store.write_json(shard.checkpoint, rows, indent=None)
+            advance(shard)
+    finally:
+        _load.cache_clear()
+    return checkpoints
 
 
 def _targets(out: Path, with_codes: bool) -> dict[Path, bool]:
@@ -139,7 +149,9 @@ def _write(rows: Iterable[Any], targets: dict[Path, bool]) -> int:
     with ExitStack() as stack:
         opened = [(stack.enter_context(submission_table(*t)), t[1]) for t in targets.items()]
         for name, own in groupby(rows, itemgetter(0)):
-            mentions = apart(Mention(*row[1:5], notes=row[5]) for row in own)
+            mentions = apart(
+                Mention(s, e, label, codes, notes=text) for _, s, e, label, codes, text in own
+            )
             for number, m in enumerate(mentions, 1):
                 count += 1
                 for file, with_codes in opened:

@@ -137,7 +137,7 @@ class Int8Encoder:
             x = norm(x, f"{self._prefix}.embeddings.LayerNorm")
         weights, biases = zip(*(pair(f"{own}.{n}") for n in names.query_key_value), strict=True)
         parts = [graph.op("Reshape", part, "shape") for part in graph.products(x, weights)]
-        inputs = (*parts, np.concatenate(biases), "lengths")
+        inputs: list[str | Array] = [*parts, np.concatenate(biases), "lengths"]
         y = graph.op("MultiHeadAttention", *inputs, num_heads=self._heads, domain=_CONTRIB)
         y = linear(graph.op("Flatten", y, axis=2), names.attended)
         x = norm(graph.op("Add", x, y), f"{own}.{names.first_norm}")

@@ -36,7 +36,8 @@ class Recurrent(Network):
         rnn = self.module.rnn
         if self.device.type != "cpu":
             packed = pack_padded_sequence(words, torch.from_numpy(lengths), batch_first=True)
-            return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0]
+            with torch.autocast(self.device.type, enabled=False):  # cuDNN may be given float16
+                return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0]
         # On a CPU, packing rules out the fused kernel. So each direction runs on its own, the
         # backward one over sentences mirrored within their length, and meets the padding last.
         rows, place = np.arange(len(lengths))[:, None], np.arange(words.shape[1])

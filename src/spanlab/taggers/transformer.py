@@ -115,6 +115,8 @@ class TransformerTagger(NeuralTagger):
 
     def _tagging(self) -> Infer:
         if not self._is_quantised():
+            if self._int8:  # `exact` was set later
+                self._require_whole()
             return self.network.infer
         if self._int8 is None:
             state = self.network.module.state_dict()
@@ -139,7 +141,7 @@ class TransformerTagger(NeuralTagger):
 
         It is always exact, so that no study of a model measures a shortcut instead.
         """
-        self._require_fit()
+        self._require_whole()
         predicted: dict[Aggregation, list[Document]] = {m: [] for m in get_args(Aggregation)}
         subwords = []
         for document, encoded, outputs in self._run(gold, self.network.infer):

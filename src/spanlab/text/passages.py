@@ -22,6 +22,10 @@ class Passage(NamedTuple):
     def document(self) -> Document:
         return Document(self.id, self.text)
 
+    @property
+    def kept_text(self) -> str:
+        return self.text[self.kept.start - self.start : self.kept.stop - self.start]
+
     def own(self, mentions: Iterable[Mention]) -> list[Mention]:
         """Of the mentions found in `document`, those that it answers for, at their true offsets."""
         if self.start:
