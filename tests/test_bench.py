@@ -55,7 +55,11 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
         own,
         "_untrained",
         lambda t, n: untrained(
-            t, n, **TINY_TRANSFORMER | QUICK_LEARNER if n == "transformer" else {}
+            t,
+            n,
+            **TINY_TRANSFORMER | QUICK_LEARNER | {"aggregation": "first"}
+            if n == "transformer"
+            else {},
         ),
     )
     monkeypatch.setitem(hugging_face._CAREFUL, "learning_rate", 1e-2)
@@ -65,7 +69,7 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
     report = suite.benchmark(names, size="tiny", backbone=str(backbones["wordpiece"]))
 
     assert f1s(report, "fine-tuning")["careful"] > 0.3
-    for work, tolerance in (("tagging", 0.06), ("bilstm-tagging", 0.02), ("bootstrap", 0.005)):
+    for work, tolerance in (("tagging", 0.02), ("bilstm-tagging", 0.02), ("bootstrap", 0.005)):
         found = f1s(report, work)
         assert found["spanlab"] > 0.3, work
         assert list(found.values()) == pytest.approx([found["spanlab"]] * len(found), abs=tolerance)

@@ -52,6 +52,16 @@ def test_8_bits_give_the_models_probabilities_whatever_shares_the_batch(family, 
         np.testing.assert_allclose(rows, ours.infer([pieces])[0], atol=0.005)
 
 
+def test_the_original_berts_names_for_its_norms_are_read():
+    model = random_model("bert")
+    renamed = {
+        name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta"): value.numpy()
+        for name, value in model.state_dict().items()
+    }
+    ours = int8.Int8Encoder(model.config.to_dict(), renamed, {}, FRAMING)
+    np.testing.assert_array_equal(ours.infer(SEQUENCES)[1], engine(model).infer(SEQUENCES)[1])
+
+
 def test_a_window_leaves_at_an_exit_only_if_no_piece_passes_its_threshold():
     model, exits = random_model("bert"), Exits(3, 64)
     highest = []
@@ -107,7 +117,9 @@ def test_another_architecture_runs_in_torch(backbones, tmp_path):
         "intermediate_size": 32,
     }
     torch.manual_seed(0)
-    model = transformers.ElectraModel(transformers.ElectraConfig(len(tokenizer), 16, **shape))
+    model = transformers.ElectraModel(
+        transformers.ElectraConfig(vocab_size=len(tokenizer), embedding_size=16, **shape)
+    )
     for part in (tokenizer, model):
         part.save_pretrained(tmp_path / "electra")
     tiny_transformer({"wordpiece": tmp_path / "electra"}).fit(lessons()).save(tmp_path / "model")

@@ -11,7 +11,7 @@ from tabulate import tabulate
 from spanlab import store
 from spanlab.bench.measure import Measurement, measured
 from spanlab.bench.task import SIZES, Task
-from spanlab.bench.works import ON_REQUEST, OURS, WORKS
+from spanlab.bench.works import ON_REQUEST, OURS, WORKS, for_gpu
 from spanlab.corpora.loading import load_corpus
 from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.provenance import circumstances
@@ -35,11 +35,14 @@ def benchmark(
         for name in names:
             if name not in known:
                 raise unknown(kind, name, known)
+    if "gpu" in works and (len(works) > 1 or backbone):
+        raise SpanlabError("gpu makes its own encoders. Give it without other works or a backbone.")
     loaded = load_corpus(corpus, split=True)
     rows: list[dict[str, Any]] = []
     # The scratch files quote the corpus, so they stay in the private cache.
     with TemporaryDirectory(prefix=".bench.", dir=store.cache_folder()) as folder:
         task = Task(loaded, str(corpus), size, backbone or TransformerTagger.backbone, Path(folder))
+        task = for_gpu(task) if "gpu" in works else task
         if not all(any(d.mentions for d in own) for own in (task.learning, task.held, task.texts)):
             raise SpanlabError(f"{corpus} has too few mentions for a {size} benchmark.")
         for work in dict.fromkeys(works or [name for name in WORKS if name not in ON_REQUEST]):

@@ -112,8 +112,8 @@ def _levers(task: Task) -> Iterator[Contest]:
     yield "levers", {name: _call("levers.fit", task, own) for name, own in CHANGES.items()}
 
 
-def _gpu(task: Task) -> Iterator[Contest]:
-    """A random encoder's F1 says nothing, so every side trains for the same epochs."""
+def for_gpu(task: Task) -> Task:
+    """The task's texts, repeated until they keep a GPU busy."""
     if task.size_name != "tiny" and not has_gpu():
         raise SpanlabError("torch sees no GPU. Check nvidia-smi, and that torch is a CUDA build.")
     copies = range(_GPU_COPIES[task.size_name])
@@ -121,16 +121,17 @@ def _gpu(task: Task) -> Iterator[Contest]:
         name: [replace(d, id=f"{copy}-{d.id}") for copy in copies for d in documents]
         for name, documents in (("train", task.documents), ("test", task.texts))
     }
+    corpus = Corpus(task.corpus.name, splits, "test")
+    described = f"random encoders, with each text {len(copies)} time(s)"
+    return replace(task, corpus=corpus, backbone=described, is_sampled=False)
+
+
+def _gpu(task: Task) -> Iterator[Contest]:
+    """A random encoder's F1 says nothing, so every side trains for the same epochs."""
     for shape in ["tiny"] if task.size_name == "tiny" else ["base", "large"]:
         folder = task.folder / shape
-        backbone = random_encoder(shape, [d.text for d in task.corpus.training], folder / "encoder")
-        own = replace(
-            task,
-            corpus=Corpus("copies", splits, "test"),
-            backbone=str(backbone),
-            folder=folder,
-            is_sampled=False,
-        )
+        backbone = random_encoder(shape, [d.text for d in task.documents], folder / "encoder")
+        own = replace(task, backbone=str(backbone), folder=folder)
         ours = _call("own.fit", own, "transformer", epochs=_GPU_EPOCHS)
         yield (
             f"gpu-{shape}-fine-tuning",

@@ -131,6 +131,7 @@ def run(
     remarks = [f"Skipped {path.stem}: {study.corpus.name} has no codes." for path in skipped]
     planned = [path for path in notebooks if path not in skipped]
     values = given | {"profile": profile, "corpus": corpus, "out": str(out)}
+    repeatable = find_notebooks(())  # any other notebook may read anything, or time something
     variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
     with environment(variables | ({WORKERS: str(study.workers)} if study.workers else {})):
         around, pending = surroundings(study.corpus, given | {"corpus": corpus}), []
@@ -138,12 +139,7 @@ def run(
             own = {name: value for name, value in values.items() if name in declared[path]}
             key = store.fingerprint(around, path.read_text("utf-8"), repr(own))
             receipt = Receipt(out / f"{study.corpus.name}_{path.name}", key)
-            # Any other notebook may read anything, or time something, so it always runs.
-            if (
-                path.parent == store.bundled("notebooks")
-                and notebooks[path].get("main_path")
-                and receipt.holds()
-            ):
+            if path in repeatable and receipt.holds():
                 remarks.append(f"Kept {path.stem} as last executed: nothing has changed.")
             else:
                 _check(study, declared[path] | own)

@@ -42,6 +42,11 @@ FAMILIES = {
 """By `model_type`: the prefix of the encoder's weights, and the names in a layer."""
 
 
+def current_name(name: str) -> str:
+    """Transformers 5 saves a weight under the name that it had in the backbone's own file."""
+    return name.replace("Norm.gamma", "Norm.weight").replace("Norm.beta", "Norm.bias")
+
+
 def is_supported(config: Mapping[str, Any]) -> bool:
     return (
         config["model_type"] in FAMILIES

@@ -19,7 +19,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from spanlab.machine import threads
-from spanlab.taggers.architectures import FAMILIES
+from spanlab.taggers.architectures import FAMILIES, current_name
 from spanlab.taggers.batches import Array, by_token_budget, in_order
 from spanlab.taggers.framing import Framing
 
@@ -103,6 +103,7 @@ class Int8Encoder:
     def __init__(
         self, config: Mapping[str, Any], tensors: Tensors, exits: Tensors, framing: Framing
     ) -> None:
+        tensors = {current_name(name): value for name, value in tensors.items()}
         self._prefix, self._names = FAMILIES[config["model_type"]]
         self._heads = config.get("num_attention_heads") or config["n_heads"]
         self._epsilon = config.get("layer_norm_eps", 1e-12)
