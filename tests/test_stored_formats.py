@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from spanlab import Document, System, store
+from spanlab.bench import suite, tables
 from spanlab.results import Result
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
@@ -34,3 +35,9 @@ def test_a_stored_result_still_opens():
     assert [mention[:4] for mention in result.predictions["007"]] == EXPECTED
     assert result.learned_from == {"a", "c"}
     assert result.table("history")["epoch"].tolist() == [1, 2, 3]
+
+
+def test_a_stored_benchmark_still_opens():
+    report = tables.read_report(VERSIONS[1] / "benchmark.json")
+    assert tables.ratios(report)["peer"].tolist() == ["bootstrap: careful", "bootstrap: tutorial"]
+    assert "fits on 13 training texts" in suite.describe(report)

@@ -5,10 +5,12 @@ scale for each output, and activations one for each token, so that a sentence's 
 depend on what shares its batch.
 """
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,6 +30,17 @@ onnxruntime.disable_telemetry_events()
 _BATCH_TOKENS = 384
 _CONTRIB = "com.microsoft"
 Tensors = Mapping[str, Array]
+
+
+def mapped(path: Path) -> dict[str, Array]:
+    """A safetensors file's float32 tensors, unread until used. Most embedding rows never are."""
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    start = 8 + int(content[:8].view("<u8")[0])
+    return {
+        name: content[start:][slice(*own["data_offsets"])].view("<f4").reshape(own["shape"])
+        for name, own in json.loads(content[8:start].tobytes()).items()
+        if own.get("dtype") == "F32"
+    }
 
 
 class _Graph:
@@ -130,9 +143,9 @@ class Int8Encoder:
         def norm(x: str, name: str) -> str:
             return graph.op("LayerNormalization", x, *pair(name), epsilon=self._epsilon)
 
-        def linear(x: str, name: str, zero: int = 128) -> str:
+        def linear(x: str, name: str, zero: int = 128, finish: str = "Add", **options: str) -> str:
             weight, bias = pair(f"{own}.{name}")
-            return graph.op("Add", *graph.products(x, [weight], zero), bias)
+            return graph.op(finish, *graph.products(x, [weight], zero), bias, **options)
 
         if index == 0:
             x = norm(x, f"{self._prefix}.embeddings.LayerNorm")
@@ -142,7 +155,7 @@ class Int8Encoder:
         y = graph.op("MultiHeadAttention", *inputs, num_heads=self._heads, domain=_CONTRIB)
         y = linear(graph.op("Flatten", y, axis=2), names.attended)
         x = norm(graph.op("Add", x, y), f"{own}.{names.first_norm}")
-        y = graph.op("Gelu", linear(x, names.widen), domain=_CONTRIB)
+        y = linear(x, names.widen, finish="BiasGelu", domain=_CONTRIB)
         y = linear(y, names.narrow, zero=16)  # GELU is never below -0.17
         outputs = [norm(graph.op("Add", x, y), f"{own}.{names.second_norm}")]
         depth = index + 1

@@ -20,7 +20,7 @@ from spanlab.taggers.base import Evaluation
 from spanlab.taggers.batches import Array
 from spanlab.taggers.framing import Framing
 from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
-from spanlab.text.subwords import cut, plain_copy, pretrained_tokenizer
+from spanlab.text.subwords import cut, load_tokenizer, plain_copy, pretrained_tokenizer
 from spanlab.text.tags import tag_set, to_tags
 from spanlab.text.windows import check_overlap
 
@@ -84,15 +84,14 @@ class TransformerTagger(NeuralTagger):
 
         self._pretrained_tokenizer = tokenizer = pretrained_tokenizer(source)
         model = load_classifier(source, **options)
-        self._configure(
-            tokenizer.backend_tokenizer, tokenizer.model_max_length, model.config.to_dict()
-        )
+        self._config = model.config.to_dict()
+        self._configure(plain_copy(tokenizer.backend_tokenizer), tokenizer.model_max_length)
         self.network = Encoder(
             model, self._framing, bfloat16=self.bfloat16, trim=self.trim_embeddings
         )
 
-    def _configure(self, tokenizer: Tokenizer, longest: int, config: dict[str, Any]) -> None:
-        self.tokenizer, self._config = plain_copy(tokenizer), config
+    def _configure(self, tokenizer: Tokenizer, longest: int) -> None:
+        self.tokenizer, config = tokenizer, self._config
         self._framing = Framing.of(self.tokenizer, config.get("pad_token_id"))
         # RoBERTa-like models count two positions that no token may take.
         positions = config.get("max_position_embeddings", 0) - 2
@@ -179,10 +178,10 @@ class TransformerTagger(NeuralTagger):
         self._exits = load_file(folder / _EXITS) if (folder / _EXITS).exists() else {}
         self._config = store.read_json(folder / "config.json")
         if self._only_predicts and self._is_quantised():
+            from spanlab.taggers.int8 import mapped
+
             longest = store.read_json(folder / "tokenizer_config.json")["model_max_length"]
-            self._configure(
-                Tokenizer.from_file(str(folder / "tokenizer.json")), longest, self._config
-            )
-            self._int8 = self._quantise(load_file(folder / "model.safetensors"))
+            self._configure(load_tokenizer(str(folder / "tokenizer.json")), longest)
+            self._int8 = self._quantise(mapped(folder / "model.safetensors"))
         else:
             self._open(str(folder), use_safetensors=True, local_files_only=True)
