@@ -9,8 +9,8 @@ import pytest
 from samples import QUICK_LEARNER, TINY_TRANSFORMER
 
 from spanlab import SpanlabError
-from spanlab.bench import hugging_face, own, suite, tables, task, works
-from spanlab.bench.measure import Measurement
+from spanlab.bench import hugging_face, levers, own, suite, tables, task, works
+from spanlab.bench.measure import Command, Measurement
 from spanlab.cli import main
 
 
@@ -75,6 +75,19 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
         assert list(found.values()) == pytest.approx([found["spanlab"]] * len(found), abs=tolerance)
     assert set(f1s(report, "bilstm-training")) == {"spanlab", "careful", "tutorial"}
     assert set(tables.speed_and_f1(report)["system"]) == {"dictionary", "bilstm-crf", "transformer"}
+
+
+def test_a_command_is_measured_and_its_failure_is_reported(tmp_path):
+    assert Command.of("--version")().seconds > 0
+    with pytest.raises(SpanlabError, match=r"`spanlab score` failed: .* is not a file"):
+        Command.of("score", tmp_path / "a.tsv", tmp_path / "b.tsv")()
+
+
+def test_each_lever_trains(backbones, monkeypatch):
+    monkeypatch.setattr(suite, "measured", lambda contender: contender())
+    monkeypatch.setattr(levers, "_EPOCHS", 1)
+    report = suite.benchmark("levers", size="tiny", backbone=str(backbones["wordpiece"]))
+    assert list(f1s(report, "levers")) == list(levers.CHANGES)
 
 
 def test_a_training_ratio_is_to_the_peers_f1_and_there_is_none_below_it():

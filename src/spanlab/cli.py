@@ -178,7 +178,7 @@ def _parser() -> ArgumentParser:
         nargs="*",
         metavar="WORK",
         help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
-        "rerun (default: all of these), levers or gpu",
+        "rerun (default: all of these), commands, levers or gpu",
     )
     add("--corpus", default="demo", help=f"{_CORPUS} (default: demo)")
     add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")

@@ -2,13 +2,14 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, wait
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing import get_context
-from os import devnull, getpid
+from os import devnull, environ, getpid
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
 import psutil
@@ -17,7 +18,7 @@ from spanlab.documents import Annotations, Document
 from spanlab.errors import SpanlabError
 from spanlab.scoring.entities import score_entities
 
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.2
 
 
 @dataclass
@@ -68,23 +69,54 @@ def _quietly(contender: Callable[[], Measurement]) -> Measurement:
     return measurement
 
 
+def _peak_memory(process: psutil.Process, future: Future[Any]) -> int:
+    """Sample the resident MB of a process and its children, until the future is done."""
+    peak = 0
+    while True:
+        is_done = wait([future], _POLL_SECONDS).done
+        with suppress(psutil.NoSuchProcess):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        if is_done:
+            return peak >> 20
+
+
 def measured(contender: Callable[[], Measurement]) -> Measurement:
-    """Run it in a new process, and sample the resident memory of that and its children."""
+    """Run it in a new process."""
+    if isinstance(contender, Command):
+        return contender()
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         process = psutil.Process(pool.submit(getpid).result())
-        future, peak = pool.submit(_quietly, contender), 0
-        while True:
-            is_done = wait([future], _POLL_SECONDS).done
-            with suppress(psutil.NoSuchProcess):
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            if is_done:
-                break
+        peak = _peak_memory(process, future := pool.submit(_quietly, contender))
         try:
-            measurement = future.result()
+            return replace(future.result(), peak_memory_mb=peak)
         except BrokenProcessPool as error:
             raise SpanlabError(
                 "A contender's process died, perhaps out of memory. Choose a smaller backbone."
             ) from error
-    measurement.peak_memory_mb = peak >> 20
-    return measurement
+
+
+@dataclass(frozen=True)
+class Command:
+    """One of spanlab's commands, timed from start to exit."""
+
+    arguments: list[str]
+    variables: Mapping[str, str]
+
+    @classmethod
+    def of(cls, *arguments: object, **variables: str) -> "Command":
+        return cls(list(map(str, arguments)), variables)
+
+    def __call__(self) -> Measurement:
+        command = [sys.executable, "-m", "spanlab", *self.arguments]
+        with ThreadPoolExecutor(1) as pool, timed() as measurement:
+            process = psutil.Popen(
+                command, env={**environ, **self.variables}, stdout=DEVNULL, stderr=PIPE
+            )
+            measurement.peak_memory_mb = _peak_memory(
+                process, ended := pool.submit(process.communicate)
+            )
+        if process.returncode:
+            cause = ended.result()[1].decode(errors="replace").strip()[-500:]
+            raise SpanlabError(f"`spanlab {self.arguments[0]}` failed: {cause}")
+        return measurement

@@ -1,7 +1,6 @@
 """spanlab's side of the benchmark: its defaults, through its public interfaces."""
 
-import subprocess
-import sys
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 from spanlab.bench.measure import Measurement, timed
 from spanlab.bench.task import Task
 from spanlab.corpora.pool import unlabelled_pool
-from spanlab.errors import SpanlabError
-from spanlab.machine import environment
 from spanlab.taggers.base import Tagger
 from spanlab.taggers.bilstm_crf import BiLstmCrfTagger
 from spanlab.taggers.neural import NeuralTagger
+from spanlab.taggers.transformer import EXITS_FILE
 
 if TYPE_CHECKING:
     from spanlab.taggers.embeddings import StackedWords
@@ -67,20 +65,13 @@ def fit(task: Task, name: str, **changes: Any) -> Measurement:
     return Measurement(*curve[-1], curve=curve)
 
 
-def tag(task: Task, model: Path, exact: bool = False) -> Measurement:
+def tag(task: Task, model: Path, exact: bool = False, exits: bool = True) -> Measurement:
+    if not exits:
+        left_out = shutil.ignore_patterns(EXITS_FILE)
+        model = shutil.copytree(model, task.folder / "without-exits", ignore=left_out)
     tagger = Tagger.load(model, exact=exact, only_predict=True)
     texts = [document.with_mentions(()) for document in task.texts]
     tagger.predict(texts[:1])
     with timed() as measurement:
         found = tagger.predict(texts)
     return measurement.scored(task.texts, found)
-
-
-def run(task: Task) -> Measurement:
-    """The demo, from the start of the command to its end. The first call finds an empty cache."""
-    command = [sys.executable, "-m", "spanlab", "run", "--out", str(task.folder / "run")]
-    with environment({"SPANLAB_CACHE": str(task.folder / "cache")}), timed() as measurement:
-        done = subprocess.run([*command, *task.size.run], capture_output=True, text=True)
-    if done.returncode:
-        raise SpanlabError(f"The demo failed: {done.stderr.strip()[-500:]}")
-    return measurement

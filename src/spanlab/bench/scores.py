@@ -33,10 +33,11 @@ def _mentions(sentences: list[Sentence]) -> Annotations:
     return gathered(sentences, [from_tags(s.spans, s.tags) for s in sentences])
 
 
-def write_files(task: Task) -> None:
-    """The same mentions as tables and as CoNLL: the split, repeated until there are enough."""
+def write_files(task: Task, at_least: int, *, conll: bool = True) -> int:
+    """The same mentions as tables and as CoNLL: the split, repeated. Returns the gold's count."""
     sides, documents = _sides(task), {d.id: d for d in task.corpus.evaluation}
-    copies = -(-task.size.mentions // sum(map(len, _mentions(sides[0]).values())))
+    each = sum(map(len, _mentions(sides[0]).values()))
+    copies = -(-at_least // each)
     for side, sentences in zip(_SIDES, sides, strict=True):
         rows = [
             submission_row(name, "T1", mention, documents[name].text_of(mention), False)
@@ -45,8 +46,10 @@ def write_files(task: Task) -> None:
         ]
         table = "".join(f"{copy}-{row}" for copy in range(copies) for row in rows)
         (task.folder / f"{side}.tsv").write_text(submission_header(False) + table, "utf-8")
-        lines = ("".join(map("{} {}\n".format, s.words, s.tags)) + "\n" for s in sentences)
-        (task.folder / f"{side}.conll").write_text("".join(lines) * copies, "utf-8")
+        if conll:
+            lines = ("".join(map("{} {}\n".format, s.words, s.tags)) + "\n" for s in sentences)
+            (task.folder / f"{side}.conll").write_text("".join(lines) * copies, "utf-8")
+    return each * copies
 
 
 def score(task: Task) -> Measurement:

@@ -43,7 +43,7 @@ def speed_and_f1(report: Report) -> pd.DataFrame:
         speed = characters / row["seconds"]
         if row["work"] == "taggers":
             rows.append((row["recipe"], OURS, speed, row["f1"]))
-        elif row["work"] in others and row["recipe"] != OURS:
+        elif row["work"] in others and row["recipe"] in ("exact", *_PEERS):
             rows.append((others[row["work"]], row["recipe"], speed, row["f1"]))
     rows.sort(key=lambda row: row[1] != OURS)
     return pd.DataFrame(rows, columns=["system", "recipe", "speed", "value"])

@@ -20,6 +20,8 @@ class Size(NamedTuple):
     tagging_characters: int
     mentions: int
     resamples: int
+    cases: int
+    """A large folder to tag. LivingNER's test and background sets have 13,472."""
     embeddings: Mapping[str, int]
     """The BiLSTM-CRF's budget for pretraining them, where it is not the default."""
     run: Sequence[str] = ()
@@ -33,11 +35,12 @@ SIZES = {
         3_000,
         2_000,
         200,
+        20,
         {"lm_characters": 20_000, "fasttext_epochs": 2},
         ("3", "-p", "systems", "dictionary"),
     ),
-    "quick": Size(70_000, 0.25, 80_000, 100_000, 10_000, {"lm_characters": 800_000}),
-    "full": Size(450_000, 0.6, 600_000, 100_000, 10_000, {}),
+    "quick": Size(70_000, 0.25, 80_000, 100_000, 10_000, 1347, {"lm_characters": 800_000}),
+    "full": Size(450_000, 0.6, 600_000, 100_000, 10_000, 13_472, {}),
 }
 
 

@@ -1,13 +1,14 @@
 """The kinds of work in the benchmark, and who contends in each."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from spanlab.bench.encoders import random_encoder
-from spanlab.bench.measure import Measurement, measured
+from spanlab.bench.measure import Command, Measurement, measured
 from spanlab.bench.task import Task
 from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
@@ -38,7 +39,7 @@ def _call(function: str, *arguments: Any, **options: Any) -> Call:
     return Call(function, arguments, options)
 
 
-Contest = tuple[str, dict[str, Call]]
+Contest = tuple[str, Mapping[str, Callable[[], Measurement]]]
 """A name, and the contenders in the order in which they run."""
 
 
@@ -69,6 +70,7 @@ def _fine_tuning(task: Task) -> Iterator[Contest]:
 def _tagging(task: Task) -> Iterator[Contest]:
     model = _model(task, "transformer")
     ours = {OURS: _call("own.tag", task, model), "exact": _call("own.tag", task, model, True)}
+    ours["no exits"] = _call("own.tag", task, model, exits=False)
     yield "tagging", ours | _peers("hugging_face.tag", task, model)
 
 
@@ -93,7 +95,7 @@ def _taggers(task: Task) -> Iterator[Contest]:
 def _scoring(task: Task) -> Iterator[Contest]:
     from spanlab.bench.scores import write_files
 
-    write_files(task)
+    write_files(task, task.size.mentions)
     yield "scoring", {OURS: _call("scores.score", task)} | _peers("scores.seqeval", task)
 
 
@@ -103,7 +105,17 @@ def _bootstrap(task: Task) -> Iterator[Contest]:
 
 
 def _rerun(task: Task) -> Iterator[Contest]:
-    yield "rerun", dict.fromkeys(("cold", OURS), _call("own.run", task))
+    """The demo, twice. The first run finds an empty cache."""
+    arguments = ("run", *task.size.run, "--out", task.folder / "run")
+    command = Command.of(*arguments, SPANLAB_CACHE=str(task.folder / "cache"))
+    yield "rerun", dict.fromkeys(("cold", OURS), command)
+
+
+def _commands(task: Task) -> Iterator[Contest]:
+    from spanlab.bench.commands import commands
+
+    for name, command in commands(task, partial(_model, task)):
+        yield "commands", {name: command}
 
 
 def _levers(task: Task) -> Iterator[Contest]:
@@ -151,7 +163,8 @@ WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
     "scoring": _scoring,
     "bootstrap": _bootstrap,
     "rerun": _rerun,
+    "commands": _commands,
     "levers": _levers,
     "gpu": _gpu,
 }
-ON_REQUEST = ("levers", "gpu")
+ON_REQUEST = ("commands", "levers", "gpu")

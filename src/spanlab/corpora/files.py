@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -53,30 +53,51 @@ def read_text(path: Path) -> str:
     return read_file(path, limit=MAX_TEXT_BYTES, encoding="utf-8")
 
 
-def find(folder: Path, *suffixes: str) -> list[Path]:
-    """The files below a folder with one of the suffixes, in any case, less hidden ones."""
-    found = []
+def _below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    listed = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        found += [(parent, n) for n in names if n.lower().endswith(suffixes) and n[0] != "."]
-    return [Path(parent, name) for parent, name in sorted(found)]
+        listed.append((parent, [n for n in names if n.lower().endswith(suffixes) and n[0] != "."]))
+    return (Path(parent, name) for parent, names in sorted(listed) for name in sorted(names))
 
 
-def by_id(paths: Iterable[Path]) -> dict[str, Path]:
+def find(folder: Path, *suffixes: str) -> list[Path]:
+    """The files below a folder with one of the suffixes, in any case, less hidden ones."""
+    return list(_below(folder, suffixes))
+
+
+class _Files(Mapping[str, Path]):
+    """Holds strings, as a `Path` for each of 100,000 files would outweigh a small model."""
+
+    def __init__(self, paths: dict[str, str]) -> None:
+        self._paths = paths
+
+    def __getitem__(self, name: str) -> Path:
+        return Path(self._paths[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+
+def by_id(paths: Iterable[Path]) -> Mapping[str, Path]:
     """Files by document id, which is the file's name without its suffix."""
-    files: dict[str, Path] = {}
+    files: dict[str, str] = {}
     for path in paths:
-        if files.setdefault(path.stem, path) is not path:
+        if path.stem in files:
             raise SpanlabError(
                 f"{files[path.stem]} and {path} would both be the document {path.stem!r}. "
                 "Rename one."
             )
-    return files
+        files[path.stem] = str(path)
+    return _Files(files)
 
 
-def text_files(path: Path) -> dict[str, Path]:
+def text_files(path: Path) -> Mapping[str, Path]:
     """One text file, or the `.txt` files below a folder."""
-    files = by_id([path] if path.is_file() else find(path, ".txt"))
+    files = by_id([path] if path.is_file() else _below(path, (".txt",)))
     if not files:
         raise SpanlabError(f"Found no text at {path}. Give a text file or a folder of .txt files.")
     return files

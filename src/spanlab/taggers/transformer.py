@@ -27,7 +27,7 @@ from spanlab.text.windows import check_overlap
 if TYPE_CHECKING:
     from spanlab.taggers.encoder import Encoder
 
-_EXITS = "exits.safetensors"
+EXITS_FILE = "exits.safetensors"
 
 
 @dataclass(kw_only=True)
@@ -171,11 +171,11 @@ class TransformerTagger(NeuralTagger):
         self.network.module.save_pretrained(folder)
         self._pretrained_tokenizer.save_pretrained(folder)
         if self._exits:
-            save_file(self._exits, folder / _EXITS)
+            save_file(self._exits, folder / EXITS_FILE)
 
     def _read(self, folder: Path) -> None:
         super()._read(folder)
-        self._exits = load_file(folder / _EXITS) if (folder / _EXITS).exists() else {}
+        self._exits = load_file(folder / EXITS_FILE) if (folder / EXITS_FILE).exists() else {}
         self._config = store.read_json(folder / "config.json")
         if self._only_predicts and self._is_quantised():
             from spanlab.taggers.int8 import mapped
