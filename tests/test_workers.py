@@ -193,7 +193,7 @@ def test_a_piece_that_kills_every_worker_is_an_error_and_no_process_is_left():
     assert not [p for p in left if "resource_tracker" not in " ".join(p.cmdline())]
 
 
-@pytest.mark.parametrize("value", [0, "-1", "two", "1.5", 100_000])
+@pytest.mark.parametrize("value", [0, "-1", "two", "1.5", 100_000, "host:port"])
 def test_a_bad_count_of_workers_is_refused(value):
     with pytest.raises(SpanlabError, match="workers cannot be"):
         chosen_workers(value)

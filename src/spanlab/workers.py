@@ -1,6 +1,7 @@
 """Independent pieces of work: in this process, in local ones, or on a Dask cluster."""
 
 import os
+import re
 import signal
 import threading
 import time
@@ -18,6 +19,7 @@ WORKERS = "SPANLAB_WORKERS"
 Workers = int | str | None
 """A number of local processes, a Dask scheduler's address, or None to choose."""
 
+_ADDRESS = re.compile(r"(\w+://)?[^\s/]+:\d{1,5}")
 _CLUSTER_BACKLOG = 256
 _MAX_PROCESSES = 256
 _Item = TypeVar("_Item")
@@ -31,7 +33,7 @@ def chosen_workers(workers: Workers) -> Workers:
     given = str(os.environ.get(WORKERS, "") if workers is None else workers).strip()
     if given.isdecimal() and 0 < int(given) <= _MAX_PROCESSES:
         return int(given)
-    if given and ":" not in given:
+    if given and not _ADDRESS.fullmatch(given):
         raise SpanlabError(
             f"workers cannot be {given!r}. Give a number of processes from 1 to {_MAX_PROCESSES}, "
             "or a Dask scheduler's address such as tcp://host:8786."
