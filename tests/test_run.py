@@ -129,7 +129,7 @@ def test_a_notebook_is_kept_only_while_nothing_has_changed(tmp_path, own_cache, 
         )
         return bool(executed)
 
-    monkeypatch.setattr("spanlab.experiments.runner._execute", execute)
+    monkeypatch.setattr("spanlab.experiments.kernel.execute", execute)
     write_brat(tmp_path / "mine", demo.training[:10])
     write(tmp_path / "vocabulary.txt", "[UNK]\n")
     assert [runs(), runs()] == [True, False]

@@ -180,7 +180,7 @@ def _parser() -> ArgumentParser:
         help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
         "rerun (default: all of these), commands, levers or gpu",
     )
-    add("--corpus", default="demo", help=f"{_CORPUS} (default: demo)")
+    add("--corpus", help=f"{_CORPUS} (default: livingner if it is at hand, else demo)")
     add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")
     add("--backbone", help="the encoder that every side fine-tunes")
     add("--json", action="store_true")

@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
+from typing import TYPE_CHECKING, Any
 
 from spanlab import store
 from spanlab.corpora.tables import read_mentions
 from spanlab.documents import Annotations, Document
+
+if TYPE_CHECKING:  # it is slow to import, and only tables need it
+    import pandas as pd
 
 _HEADER = "filename\tlabel\toff0\toff1\tcode\tconfidence\n"
 
@@ -49,7 +50,9 @@ class Result:
         given = {*self.info["training_documents"], *self.info["lexicon_documents"]}
         return given - set(self.info["tuning_documents"])
 
-    def table(self, name: str) -> pd.DataFrame | None:
+    def table(self, name: str) -> "pd.DataFrame | None":
+        import pandas as pd
+
         if name not in self.info["tables"]:
             return None
         # Ids and labels stay text even when they look like numbers or `NA`.
@@ -64,6 +67,8 @@ class Result:
         tables: Mapping[str, list[dict[str, Any]]],
         info: dict[str, Any],
     ) -> None:
+        import pandas as pd
+
         lines = [
             f"{d.id}\t{m.label}\t{m.start}\t{m.end}\t{'|'.join(m.codes)}\t"
             f"{'' if m.confidence is None else round(m.confidence, 4)}\n"

@@ -2,6 +2,7 @@
 
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
@@ -63,6 +64,7 @@ def fastest(sizes: Sequence[int], attempt: Callable[[int], object]) -> int:
 
 def _quietly(contender: Callable[[], Measurement]) -> Measurement:
     with open(devnull, "w") as nowhere, redirect_stdout(nowhere):  # noqa: PTH123 - peers print
+        warnings.simplefilter("ignore")  # theirs, which a user can do nothing about
         measurement = contender()
     if gpu := _gpu():
         measurement.peak_gpu_memory_mb = gpu.max_memory_allocated() >> 20

@@ -12,6 +12,7 @@ from spanlab import store
 from spanlab.bench.measure import Measurement, measured
 from spanlab.bench.task import SIZES, Task
 from spanlab.bench.works import ON_REQUEST, OURS, WORKS, for_gpu
+from spanlab.corpora.catalogue import is_at_hand
 from spanlab.corpora.loading import load_corpus
 from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.provenance import circumstances
@@ -25,7 +26,7 @@ _TO_EQUAL_F1 = ("fine-tuning", "bilstm-training")
 def benchmark(
     works: Sequence[str] | str = (),
     *,
-    corpus: str | Path = "demo",
+    corpus: str | Path | None = None,
     size: str = "quick",
     backbone: str | None = None,
 ) -> Report:
@@ -37,6 +38,7 @@ def benchmark(
                 raise unknown(kind, name, known)
     if "gpu" in works and (len(works) > 1 or backbone):
         raise SpanlabError("gpu makes its own encoders. Give it without other works or a backbone.")
+    corpus = corpus or ("livingner" if is_at_hand("livingner") else "demo")
     loaded = load_corpus(corpus, split=True)
     rows: list[dict[str, Any]] = []
     # The scratch files quote the corpus, so they stay in the private cache.

@@ -39,7 +39,7 @@ SIZES = {
         {"lm_characters": 20_000, "fasttext_epochs": 2},
         ("3", "-p", "systems", "dictionary"),
     ),
-    "quick": Size(70_000, 0.25, 80_000, 100_000, 10_000, 1347, {"lm_characters": 800_000}),
+    "quick": Size(90_000, 0.3, 120_000, 100_000, 10_000, 1347, {"lm_characters": 800_000}),
     "full": Size(450_000, 0.6, 600_000, 100_000, 10_000, 13_472, {}),
 }
 

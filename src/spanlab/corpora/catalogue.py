@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from spanlab import store
 from spanlab.corpora import tables
 from spanlab.corpora.brat import read_brat
 from spanlab.corpora.checks import Errata
@@ -122,6 +123,13 @@ def data_folder() -> Path | None:
             "download the corpora."
         )
     return folder
+
+
+def is_at_hand(name: str) -> bool:
+    """Whether a public corpus can be had without a download."""
+    data = data_folder()
+    is_given = data and ((data / name).is_dir() or (data / CATALOGUE[name].archive).is_file())
+    return bool(is_given or store.cache_entry("corpora", name, refresh=False))
 
 
 def locate(name: str) -> tuple[Path, bool]:

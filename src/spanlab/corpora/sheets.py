@@ -3,14 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Mapping, Sequence
-from itertools import compress, islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress, islice, repeat, zip_longest
 from pathlib import Path
 
 from spanlab.corpora.files import read_file
 from spanlab.errors import SpanlabError
 
+Row = tuple[int, list[str]]
 _HEADER_LINES = 30
+_BLOCK_ROWS = 500
 
 
 def read_sheet(
@@ -23,24 +25,34 @@ def read_sheet(
     """
     lines = io.StringIO(read_file(path), newline="").readlines()
     skip, separator, header = _find_header(path, lines, columns, required)
-    numbers, rows = _split(path, lines, skip, separator)
-    if set(map(len, rows)) != {len(header)}:
-        for number, row in zip(numbers, rows, strict=True):
+    places = {name: _place(header, names) for name, names in columns.items()}
+    numbers: list[int] = []
+    cells: dict[str, list[str]] = {name: [] for name in columns}
+    rows, shared = _rows(path, lines, skip, separator), _Stripped()
+    # A block at a time, and one string for equal cells, keeps the work in the processor's cache.
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        own, contents = zip(*block, strict=True)
+        numbers += own
+        blank = [""] * len(block)
+        across = list(zip_longest(*contents, fillvalue=""))
+        for number, row in block if len(across) > len(header) else ():
             if "".join(row[len(header) :]).strip():
                 raise SpanlabError(
                     f"{path}, line {number}: {len(row)} cells under {len(header)} headers. "
                     f"Put quotes around a cell that holds {separator!r}."
                 )
-            row += [""] * (len(header) - len(row))
-    cells = {
-        name: [""] * len(rows) if place is None else [row[place].strip() for row in rows]
-        for name, names in columns.items()
-        for place in [_place(header, names)]
-    }
+        for name, place in places.items():
+            is_absent = place is None or place >= len(across)
+            cells[name] += blank if is_absent else map(shared.__getitem__, across[place or 0])
     if all(cells[required[0]]):
         return numbers, cells
     filled = list(map(any, zip(*cells.values(), strict=True)))
     return list(compress(numbers, filled)), {n: list(compress(c, filled)) for n, c in cells.items()}
+
+
+class _Stripped(dict[str, str]):
+    def __missing__(self, cell: str) -> str:
+        return self.setdefault(cell, cell.strip())
 
 
 def _plain(name: str) -> str:
@@ -66,24 +78,31 @@ def _find_header(
     raise SpanlabError(f"{path}: found no header row with the column(s) {wanted}. Add one.")
 
 
-def _split(
-    path: Path, lines: list[str], skip: int, separator: str
-) -> tuple[Sequence[int], list[list[str]]]:
+def _rows(path: Path, lines: list[str], skip: int, separator: str) -> Iterator[Row]:
     """Follow CSV quoting, except in tab-separated files whose quotes are part of the text."""
-    reader = csv.reader(lines[skip:], delimiter=separator, strict=True)
-    numbers, rows = [], []
+    body = lines[skip:]
+    if separator == "\t" and not _is_quoted(body):
+        return enumerate(map(str.split, body, repeat("\t")), skip + 1)
+    return _quoted_rows(path, body, skip, separator)
+
+
+def _is_quoted(lines: list[str]) -> bool:
+    if not any('"' in line for line in lines):
+        return False
+    try:
+        rows = list(csv.reader(lines, delimiter="\t", strict=True))
+    except csv.Error:
+        return False
+    # A stray quote that pairs with a later one swallows the rows between, tabs and all.
+    return len(rows) == len(lines) or not any("\t" in cell for cells in rows for cell in cells)
+
+
+def _quoted_rows(path: Path, lines: list[str], skip: int, separator: str) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=separator, strict=True)
     try:
         for cells in reader:
-            numbers.append(skip + reader.line_num)
-            rows.append(cells)
-        # A stray quote that pairs with a later one swallows the rows between, tabs and all.
-        if separator != "\t" or len(rows) == len(lines) - skip:
-            return numbers, rows
-        if not any("\t" in cell for cells in rows for cell in cells):
-            return numbers, rows
+            yield skip + reader.line_num, cells
     except csv.Error as error:
-        if separator != "\t":
-            raise SpanlabError(
-                f"{path}, line {skip + reader.line_num}: {error}. Close or double the quote."
-            ) from error
-    return range(skip + 1, len(lines) + 1), [line.split("\t") for line in lines[skip:]]
+        raise SpanlabError(
+            f"{path}, line {skip + reader.line_num}: {error}. Close or double the quote."
+        ) from error

@@ -1,11 +1,12 @@
 """One self-contained HTML page from a run's executed notebooks."""
 
 import base64
+import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import nbformat
 from jinja2 import Environment
 from markdown_it import MarkdownIt
 
@@ -13,11 +14,12 @@ from spanlab import store
 from spanlab.experiments.study import Study
 
 RERUN = "spanlab run --profile cpu --corpus livingner --fresh"
+_IS_TEXT = re.compile(r"source$|text($|/)|image/")
 
 
 def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
     """Gather the notebooks in `out` that ran to their end. A demo adds the recorded figures."""
-    notebooks = [nbformat.read(path, as_version=4) for path in sorted(out.glob("*.ipynb"))]
+    notebooks = [_read(path) for path in sorted(out.glob("*.ipynb"))]
     figures = sorted(store.bundled("figures").glob("*.png")) if study.is_demo else []
     template = Path(__file__).with_suffix(".html").read_text("utf-8")
     page = (
@@ -37,6 +39,16 @@ def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
     return out / "report.html"
 
 
+def _read(path: Path) -> Any:
+    """Plain JSON, since nbformat is slow to import. A file keeps each text as a list of lines."""
+
+    def joined(part: dict[str, Any]) -> dict[str, Any]:
+        texts = [k for k, v in part.items() if isinstance(v, list) and _IS_TEXT.match(k)]
+        return part | {key: "".join(map(str, part[key])) for key in texts}
+
+    return json.loads(path.read_bytes(), object_hook=joined)
+
+
 def _finished(notebook: Any) -> bool:
-    record = notebook.metadata.get("papermill", {})
+    record = notebook["metadata"].get("papermill", {})
     return bool(record.get("end_time")) and not record.get("exception")

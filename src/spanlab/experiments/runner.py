@@ -1,21 +1,10 @@
 """Running notebooks through papermill, after checking all that can be checked beforehand."""
 
-import ast
-import logging
-import os
-import re
+import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
-
-import nbformat
-import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
-from traitlets import default
-from traitlets.config import Config
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
@@ -25,23 +14,10 @@ from spanlab.experiments.receipts import Receipt, surroundings
 from spanlab.experiments.report import write_report
 from spanlab.experiments.study import Study, is_reference
 from spanlab.machine import environment
-from spanlab.progress import BATCH, say
+from spanlab.progress import say
 from spanlab.workers import WORKERS, Workers
 
 _OPTIONS = ("profile", "corpus", "out")
-_ANSI = re.compile(r"\x1b\[[\d;]*m")
-
-
-class NotebookError(SpanlabError):
-    """A cell failed. The message names the notebook, the cell and the cause."""
-
-
-class _OwnKernel(AsyncKernelManager):
-    """Starts this interpreter, whatever kernels are or are not registered."""
-
-    @default("kernel_spec_manager")
-    def _no_registered_kernels(self) -> KernelSpecManager:
-        return KernelSpecManager(kernel_dirs=[])
 
 
 def find_notebooks(names: Sequence[str]) -> list[Path]:
@@ -64,33 +40,11 @@ def find_notebooks(names: Sequence[str]) -> list[Path]:
     return found
 
 
-def _read(path: Path) -> Any:
-    """A notebook, set to run on this interpreter."""
-    try:
-        notebook = nbformat.read(path, as_version=4)
-    except (ValueError, nbformat.ValidationError) as error:
-        raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
-    notebook.metadata.kernelspec = {
-        "name": "python3",
-        "display_name": "Python 3",
-        "language": "python",
-    }
-    return notebook
-
-
 def _metadata(path: Path) -> dict[str, Any]:
-    return dict(_read(path).metadata.get("spanlab", {}))
-
-
-def _defaults(path: Path) -> dict[str, Any]:
-    """The parameters that a notebook declares, with their defaults where those are literals."""
-    defaults = {}
-    for name, parameter in papermill.inspect_notebook(_read(path)).items():
-        try:
-            defaults[name] = ast.literal_eval(parameter["default"])
-        except (ValueError, SyntaxError):
-            defaults[name] = None
-    return defaults
+    try:
+        return dict(json.loads(path.read_bytes())["metadata"].get("spanlab", {}))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
 
 
 def run(
@@ -106,8 +60,6 @@ def run(
     """Execute the notebooks in order, and return the path of the report."""
     given = dict(parameters or {})
     notebooks = {path: _metadata(path) for path in find_notebooks(names)}
-    declared = {path: _defaults(path) for path in notebooks}
-    _check_names(given, {name: value for own in declared.values() for name, value in own.items()})
     profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
     study = Study(
         profile,
@@ -134,26 +86,45 @@ def run(
     repeatable = find_notebooks(())  # any other notebook may read anything, or time something
     variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
     with environment(variables | ({WORKERS: str(study.workers)} if study.workers else {})):
-        around, pending = surroundings(study.corpus, given | {"corpus": corpus}), []
+        around, pending = surroundings(study.corpus, given | {"corpus": corpus}), {}
         for path in planned:
-            own = {name: value for name, value in values.items() if name in declared[path]}
-            key = store.fingerprint(around, path.read_text("utf-8"), repr(own))
+            key = store.fingerprint(around, path.read_text("utf-8"), repr(values))
             receipt = Receipt(out / f"{study.corpus.name}_{path.name}", key)
             if path in repeatable and receipt.holds():
                 remarks.append(f"Kept {path.stem} as last executed: nothing has changed.")
             else:
-                _check(study, declared[path] | own)
-                pending.append((path, own, receipt))
+                pending[path] = receipt
+        checked = _checked(study, list(notebooks), pending, given, values) if pending else {}
         if not is_reference(out) and not out.exists():
             out.mkdir(parents=True)
             (out / ".gitignore").write_text("# A run may hold clinical text.\n*\n")
         for remark in remarks:
             say(remark)
-        for count, (path, own, receipt) in enumerate(pending, 1):
+        for count, (path, receipt) in enumerate(pending.items(), 1):
+            from spanlab.experiments.kernel import execute
+
             say(f"[{count}/{len(pending)}] {path.stem}")
             with receipt.issued():
-                _execute(path, receipt.target, own)
+                execute(path, receipt.target, checked[path])
     return write_report(out, study, remarks)
+
+
+def _checked(
+    study: Study,
+    notebooks: Sequence[Path],
+    pending: Iterable[Path],
+    given: Mapping[str, Any],
+    values: Mapping[str, Any],
+) -> dict[Path, dict[str, Any]]:
+    """The values that each pending notebook takes, once they are known to be usable."""
+    from spanlab.experiments.kernel import declared_parameters
+
+    declared = {path: declared_parameters(path) for path in notebooks}
+    _check_names(given, {name: value for own in declared.values() for name, value in own.items()})
+    taken = {path: {n: v for n, v in values.items() if n in declared[path]} for path in pending}
+    for path, own in taken.items():
+        _check(study, declared[path] | own)
+    return taken
 
 
 def _check_names(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
@@ -179,43 +150,3 @@ def _check(study: Study, parameters: Mapping[str, Any]) -> None:
         study.tokenizers(parameters["tokenizers"])
     if "tokenizers" in parameters and "systems" in parameters:
         study.lead_tokenizer(parameters["systems"])
-
-
-def _execute(source: Path, target: Path, parameters: dict[str, Any]) -> None:
-    logging.getLogger("papermill").setLevel(logging.ERROR)
-    failure = None
-    with TemporaryDirectory() as private, environment({BATCH: "1"}):
-        executed = Path(private, "executed.ipynb")
-        # Where there are Unix sockets, the kernel opens no network port.
-        sockets = {"transport": "ipc", "ip": f"{private}/kernel"} if os.name == "posix" else {}
-        try:
-            papermill.execute_notebook(
-                _read(source),
-                executed,
-                parameters,
-                progress_bar=False,
-                request_save_on_cell_execute=False,
-                kernel_manager_class=_OwnKernel,
-                config=Config({"KernelManager": sockets}),
-                shutdown_kernel="immediate",
-                # The kernel's own standard error is ours, and carries its progress.
-                extra_arguments=["--IPKernelApp.capture_fd_output=False"],
-            )
-        except papermill.PapermillExecutionError as error:
-            failure = error
-        except RuntimeError as error:  # the kernel died, or never started
-            raise NotebookError(
-                f"{source.name} stopped: {first_line(error)}. If out of memory, lower batch_tokens."
-            ) from error
-        notebook = nbformat.read(executed, as_version=4)
-    notebook.metadata.papermill.update(input_path=source.name, output_path=target.name)
-    with store.atomic(target) as draft:
-        nbformat.write(notebook, draft)
-    if failure:
-        cause = _ANSI.sub("", failure.evalue)
-        cause = cause if failure.ename == SpanlabError.__name__ else f"{failure.ename}: {cause}"
-        line = failure.source.strip().partition("\n")[0]
-        raise NotebookError(
-            f"{source.name} failed in cell In[{failure.exec_count}] (`{line}`): {cause}\n"
-            f"The traceback is in {target}. Finished experiments are kept for the next run."
-        )

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
 from tokenizers import Tokenizer
 
 from spanlab import __version__
@@ -17,13 +16,17 @@ from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.experiment import REFERENCE, Experiment, recorded, results_of
 from spanlab.experiments.profiles import Profile, Settings
 from spanlab.linking.base import Linker
-from spanlab.plots.figures import draw, save
 from spanlab.plots.markup import Prose
-from spanlab.plots.style import Plot
 from spanlab.results import Result
 from spanlab.taggers.base import Tagger
 from spanlab.text.subwords import load_tokenizer
 from spanlab.workers import Workers, chosen_workers
+
+# A run with nothing to do makes a study too, and need not wait for pandas or Matplotlib.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from spanlab.plots.style import Plot
 
 Names = Sequence[str] | str | None
 GOLD = "gold"
@@ -199,8 +202,10 @@ class Study:
             settings = self.profile.tagger(system).settings
         return next(iter(self.tokenizers([settings["backbone"]]).values()))
 
-    def sources(self) -> pd.DataFrame:
+    def sources(self) -> "pd.DataFrame":
         """Which results were loaded and which were computed, and what each had cost."""
+        import pandas as pd
+
         rows: list[dict[str, Any]] = [
             {
                 "system": name,
@@ -215,8 +220,10 @@ class Study:
         ]
         return pd.DataFrame(rows).set_index("system")
 
-    def figure(self, kind: str, table: pd.DataFrame, scope: str = "") -> Plot | Prose:
+    def figure(self, kind: str, table: "pd.DataFrame", scope: str = "") -> "Plot | Prose":
         """Draw a figure from its table, and save both if the study has an `out` folder."""
+        from spanlab.plots.figures import draw, save
+
         if table.empty:
             return Prose([f"These results give nothing to draw for {kind}."])
         table = table.round(6).assign(note=" ".join([scope or self.scope, *self._glossary(table)]))
@@ -229,7 +236,7 @@ class Study:
         """A notebook's closing words, with what they rest on."""
         return Prose([*filter(None, paragraphs), scope or self.scope])
 
-    def _glossary(self, table: pd.DataFrame) -> Iterator[str]:
+    def _glossary(self, table: "pd.DataFrame") -> Iterator[str]:
         """What a reader of the figure alone could not tell from the systems' names."""
         for name in table["system"].unique() if "system" in table else ():
             info = self.results[name].info if name in self.results else {}

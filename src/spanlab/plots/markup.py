@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from html import escape
 
 from spanlab.documents import Document
-from spanlab.plots.style import COLOURS
 
 _NO_MATHS = 'class="tex2jax_ignore mathjax_ignore"'
 
@@ -28,6 +27,8 @@ class Highlighted:
     document: Document
 
     def _repr_html_(self) -> str:
+        from spanlab.plots.style import COLOURS  # and Matplotlib, which `Prose` can do without
+
         text, parts, done = self.document.text, [], 0
         labels = sorted({mention.label for mention in self.document.mentions})
         for mention in sorted(self.document.mentions, key=lambda m: (m.start, -m.end)):

@@ -65,7 +65,8 @@ def _scorer(measure: Measure, average: Average) -> Callable[[Floats], Floats]:
 def interval(
     tally: Tally, measure: Measure = "f1", average: Average = "micro", resamples: int = RESAMPLES
 ) -> Interval:
-    return bootstrap(tally.counts, _scorer(measure, average), resamples)
+    counts = tally.counts.sum(axis=1, keepdims=True) if average == "micro" else tally.counts
+    return bootstrap(counts, _scorer(measure, average), resamples)
 
 
 def compare(
