@@ -41,7 +41,8 @@ def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_pa
     assert len(list(out.glob("*.ipynb"))) == len(NOTEBOOKS)
     expected = {f"demo_{kind}.{suffix}" for kind in FIGURES for suffix in ("png", "svg", "csv")}
     assert {path.name for path in (out / "figures").iterdir()} == expected
-    assert all("DEMO" in path.read_text() for path in (out / "figures").glob("*.csv"))
+    for path in (out / "figures").glob("*.csv"):  # the recorded timings say what they rest on
+        assert ("livingner" if "speed" in path.name else "DEMO") in path.read_text()
     assert (out / ".gitignore").read_text().endswith("*\n")
 
     report = (out / "report.html").read_text("utf-8")

@@ -90,11 +90,14 @@ def describe(report: Report) -> str:
     """What the timings rest on."""
     hardware, data = report["hardware"], report["data"]
     device = hardware["processor"] if hardware["device"] == "cpu" else hardware["device"]
+    is_profile = report["size"] == "full" and not report["rows"][0]["work"].startswith("gpu")
+    models = "the cpu profile's models" if is_profile else "those fits"
     scope = (
         f"{device}, {hardware['threads']} threads, {'with' if hardware['bfloat16'] else 'no'} "
         f"bfloat16; {Path(report['backbone']).name}. {report['corpus']}: fits on "
         f"{data['learning']['texts']:,} training texts, scored on {data['held']['texts']:,} "
-        f"others; tagging on {data['tagged']['texts']:,} evaluation texts. One run each."
+        f"others; tagging on {data['tagged']['texts']:,} evaluation texts, by {models}. "
+        "One run each."
     )
     is_demo = report["corpus"] == "demo"
     return f"DEMO (model-written, model-labelled cases). {scope}" if is_demo else scope
