@@ -42,47 +42,45 @@ def _document_id(name: str) -> str:
     return name[:-4] if name[-4:].lower() in (".txt", ".ann") else name
 
 
+@without_collection()
 def read_claims(path: Path) -> list[Claim]:
     """The table's mentions in file order, not yet checked against any text."""
-    with without_collection():
-        lines, cells = read_sheet(path, _COLUMNS, ("document", "start", "end", "label"))
+    lines, cells = read_sheet(path, _COLUMNS, ("document", "start", "end", "label"))
 
-        def converted(column: str, convert: Callable[[str], Any], fault: str = "") -> Iterator[Any]:
-            """Each distinct cell is converted once; a ValueError is reported as the `fault`."""
-            values = dict.fromkeys(cells[column])
-            for cell in values:
-                try:
-                    values[cell] = convert(cell)
-                except ValueError:
-                    line = lines[cells[column].index(cell)]
-                    raise SpanlabError(f"{path}, line {line}: {fault.format(cell)}") from None
-            return map(values.__getitem__, cells[column])
+    def converted(column: str, convert: Callable[[str], Any], fault: str = "") -> Iterator[Any]:
+        """Each distinct cell is converted once; a ValueError is reported as the `fault`."""
+        values = dict.fromkeys(cells[column])
+        for cell in values:
+            try:
+                values[cell] = convert(cell)
+            except ValueError:
+                line = lines[cells[column].index(cell)]
+                raise SpanlabError(f"{path}, line {line}: {fault.format(cell)}") from None
+        return map(values.__getitem__, cells[column])
 
-        empty = "the file name or label is empty. Fill it in."
-        names = converted("document", lambda cell: _document_id(_filled(cell)), empty)
-        labels = converted("label", lambda cell: normalize("NFC", _filled(cell)), empty)
-        starts, ends = list(converted("start", _offset)), list(converted("end", _offset))
-        if min(starts, default=0) < 0 or not all(map(lt, starts, ends)):
-            row = next(row for row, start in enumerate(starts) if not 0 <= start < ends[row])
-            raise SpanlabError(
-                f"{path}, line {lines[row]}: {cells['start'][row]!r} to {cells['end'][row]!r} is "
-                "not a span. Give whole numbers from 0, without separators, start before end."
-            )
-        confidences = converted(
-            "confidence",
-            lambda cell: float(cell.replace(",", ".")) if cell else None,
-            "the confidence {!r} is not a number. Correct it.",
+    empty = "the file name or label is empty. Fill it in."
+    names = converted("document", lambda cell: _document_id(_filled(cell)), empty)
+    labels = converted("label", lambda cell: normalize("NFC", _filled(cell)), empty)
+    starts, ends = list(converted("start", _offset)), list(converted("end", _offset))
+    if min(starts, default=0) < 0 or not all(map(lt, starts, ends)):
+        row = next(row for row, start in enumerate(starts) if not 0 <= start < ends[row])
+        raise SpanlabError(
+            f"{path}, line {lines[row]}: {cells['start'][row]!r} to {cells['end'][row]!r} is "
+            "not a span. Give whole numbers from 0, without separators, start before end."
         )
-        # A code such as ICD's 250.0 may end so too, but not every code of a table.
-        are_floats = all(_FLOAT.fullmatch(cell) for cell in set(cells["code"]) if cell)
-        taxa = converted("taxon", lambda cell: parse_codes(_whole(cell)))
-        others = converted("code", lambda cell: parse_codes(_whole(cell) if are_floats else cell))
-        codes = [taxon or other for taxon, other in zip(taxa, others, strict=True)]
-        mentions = _tuples(
-            Mention, starts, ends, labels, codes, confidences, repeat(()), repeat("")
-        )
-        quoted = [text or None for text in cells["text"]]
-        return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"]))
+    confidences = converted(
+        "confidence",
+        lambda cell: float(cell.replace(",", ".")) if cell else None,
+        "the confidence {!r} is not a number. Correct it.",
+    )
+    # A code such as ICD's 250.0 may end so too, but not every code of a table.
+    are_floats = all(_FLOAT.fullmatch(cell) for cell in set(cells["code"]) if cell)
+    taxa = converted("taxon", lambda cell: parse_codes(_whole(cell)))
+    others = converted("code", lambda cell: parse_codes(_whole(cell) if are_floats else cell))
+    codes = [taxon or other for taxon, other in zip(taxa, others, strict=True)]
+    mentions = _tuples(Mention, starts, ends, labels, codes, confidences, repeat(()), repeat(""))
+    quoted = [text or None for text in cells["text"]]
+    return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"]))
 
 
 def _filled(cell: str) -> str:

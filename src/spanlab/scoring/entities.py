@@ -76,7 +76,8 @@ class Pairing:
         owners = np.repeat(np.arange(len(lists)), list(map(len, lists)))
         groups = owners * len(self.labels) + column(2, dict(zip(self.labels, count())))
         starts, ends = column(0), column(1)
-        shift = groups * (ends.max(initial=0) + 2)
+        stride = ends.max(initial=0) + 2
+        shift = groups * stride
         numbers = np.zeros(len(mentions), np.int64)
         if codes:
             numbers = column(3, _numbered(set(map(itemgetter(3), mentions)), valid_codes))
@@ -86,7 +87,7 @@ class Pairing:
         self._groups = len(self.documents) * len(self.labels)
         ours, theirs = np.split(every, [np.searchsorted(every[0], self._groups)], axis=1)
         theirs[0] -= self._groups
-        theirs[1:3] -= self._groups * (ends.max(initial=0) + 2)
+        theirs[1:3] -= self._groups * stride
         self._gold, self._predicted = _Side(*ours), _Side(*theirs)
 
     def tally(self, match: Match = "strict") -> Tally:

@@ -55,10 +55,14 @@ def keep_input(source: Path, out: Path) -> None:
         raise SpanlabError(f"Writing to {out} would replace the input. Choose another file.")
 
 
-@contextmanager
-def submission_table(path: Path, with_codes: bool) -> Iterator[TextIO]:
+def refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise SpanlabError(f"{path} is a folder. Give the name of a .tsv file.")
+
+
+@contextmanager
+def submission_table(path: Path, with_codes: bool) -> Iterator[TextIO]:
+    refuse_folder(path)
     opener = gzip.open if path.suffix == ".gz" else open
     with store.atomic(path) as draft, opener(draft, "wt", encoding="utf-8", newline="") as file:
         file.write(tables.submission_header(with_codes))

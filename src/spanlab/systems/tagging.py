@@ -17,7 +17,7 @@ from spanlab.corpora.files import read_blocks, text_files
 from spanlab.documents import Mention, in_batches
 from spanlab.errors import SpanlabError
 from spanlab.progress import progress, say
-from spanlab.systems.files import keep_input, submission_table
+from spanlab.systems.files import keep_input, refuse_folder, submission_table
 from spanlab.systems.system import System, has_linker, tagger_name
 from spanlab.text.passages import Passage, apart, passages
 from spanlab.workers import Workers, chosen_workers, completed, local_processes
@@ -115,8 +115,7 @@ def _targets(out: Path, with_codes: bool) -> dict[Path, bool]:
     else:
         raise SpanlabError(f"Cannot write mentions to {out}. Give a .tsv file or a folder.")
     for path in targets:
-        if path.is_dir():
-            raise SpanlabError(f"{path} is a folder. Give the name of a .tsv file.")
+        refuse_folder(path)
         store.require_writable(path)
     return targets
 
