@@ -26,7 +26,7 @@ def test_it_learns_on_the_gpu_and_tags_alike_on_a_cpu(backbone, frozen, tmp_path
     assert tagger.network.device.type == "cuda"
     assert score_entities(lessons(20), found).scores().f1 > 0.95
     tagger.save(tmp_path / "model")
-    monkeypatch.setattr("spanlab.taggers.encoder.best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr("spanlab.pretraining.pretrained.best_device", lambda: torch.device("cpu"))
     assert spans(Tagger.load(tmp_path / "model", exact=True).predict(lessons(20))) == spans(found)
 
 

@@ -14,7 +14,7 @@ from spanlab import System, Tagger, score_entities
 from spanlab.taggers import int8
 from spanlab.taggers.architectures import FAMILIES
 from spanlab.taggers.exits import Exits
-from spanlab.taggers.framing import Framing
+from spanlab.text.framing import Framing
 
 FRAMING = Framing(np.array([0]), np.array([2]), 1)
 SEQUENCES = [np.random.default_rng(n).integers(3, 50, n) for n in (1, 40, 7, 8, 23)]

@@ -6,10 +6,11 @@ import torch
 from samples import lessons, tiny_transformer
 
 from spanlab import SpanlabError
-from spanlab.taggers.batches import Passes
-from spanlab.taggers.encoder import Encoder, QuickDropout
+from spanlab.pretraining.pretrained import QuickDropout
+from spanlab.taggers.encoder import Encoder
 from spanlab.taggers.recurrent import Recurrent
 from spanlab.taggers.training import gradients
+from spanlab.text.batches import Passes
 
 
 def weights(tagger):

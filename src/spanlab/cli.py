@@ -129,7 +129,12 @@ def _parser() -> ArgumentParser:
     add("--out", type=Path, required=True, metavar="DIR")
 
     add = command(_train, "Train and save a system.")
-    add("--tagger", required=True, help="dictionary, bilstm-crf or transformer")
+    add(
+        "--tagger",
+        required=True,
+        help="dictionary, bilstm-crf, transformer, ensemble, recipe, or a paper's: "
+        "vaca-serrano, partner or ku-ed",
+    )
     add("--corpus", required=True, help=_CORPUS)
     add("--out", type=Path, required=True, metavar="MODEL")
     add("--linker", help="lookup or svm")

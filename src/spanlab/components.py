@@ -1,7 +1,7 @@
 """What taggers and linkers share: checked settings, a registry of names, saving and loading."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from importlib import import_module
 from pathlib import Path
@@ -61,11 +61,16 @@ class Component(ABC):
             raise unknown(cls.kind, name, cls.registry)
         module, attribute = cls.registry[name].split(":")
         chosen: type[Self] = getattr(import_module(module), attribute)
-        known = [setting.name for setting in fields(chosen)]
+        return chosen.configured(settings)
+
+    @classmethod
+    def configured(cls, settings: Mapping[str, Any]) -> Self:
+        """The constructor, with a helpful error for an unknown setting."""
+        known = [setting.name for setting in fields(cls)]
         for setting in settings:
             if setting not in known:
-                raise unknown(f"{name} setting", setting, known)
-        return chosen(**settings)
+                raise unknown(f"{cls.name} setting", setting, known)
+        return cls(**settings)
 
     @property
     def settings(self) -> dict[str, Any]:

@@ -135,8 +135,15 @@ class Corpus:
     @property
     def training_scope(self) -> str:
         """How much of the annotated training set has usable text: "386 of 1,000 training texts"."""
-        texts = len(self.training)
-        total = texts + len({entry.document for entry in self.lexicon}) + len(self.near_copies)
+        return self.scope_of(len(self.training))
+
+    def scope_of(self, texts: int) -> str:
+        """The `training_scope` of a system that used only so many of the texts."""
+        total = (
+            len(self.training)
+            + len({entry.document for entry in self.lexicon})
+            + len(self.near_copies)
+        )
         return f"{texts:,}{f' of {total:,}' if total > texts else ''} training texts"
 
     def describe(self) -> str:

@@ -44,6 +44,10 @@ class Result:
     def predictions(self) -> Annotations:
         return read_mentions(self._file(".tsv.gz"))
 
+    def documents(self, texts: Sequence[Document]) -> list[Document]:
+        """The given documents, with the predictions in place of their mentions."""
+        return [text.with_mentions(self.predictions.get(text.id, ())) for text in texts]
+
     @property
     def learned_from(self) -> set[str]:
         """The ids of the documents whose mentions this system has seen."""
@@ -60,6 +64,11 @@ class Result:
         return pd.read_csv(
             self._file(f".{name}.csv.gz"), dtype=columns, keep_default_na=False, na_values=[""]
         )
+
+    def tables(self) -> dict[str, list[dict[str, Any]]]:
+        """Every table, as `write` takes them."""
+        frames = {name: self.table(name) for name in self.info["tables"]}
+        return {name: own.to_dict("records") for name, own in frames.items() if own is not None}
 
     def write(
         self,

@@ -56,10 +56,12 @@ def load_corpus(source: str | Path, *, split: bool = False) -> Corpus:
     return without_near_copies(corpus)
 
 
-def hold_out(documents: Sequence[Document], share: float) -> tuple[list[Document], list[Document]]:
-    """Split off a share of the documents: the same ones for every system, seed and order."""
+def hold_out(
+    documents: Sequence[Document], share: float, seed: int = 0
+) -> tuple[list[Document], list[Document]]:
+    """Split off a share of the documents: the same ones for every system and order."""
     ordered = sorted(documents, key=lambda document: document.id)
-    held = set(random.Random(0).sample(range(len(ordered)), int(share * len(ordered))))
+    held = set(random.Random(seed).sample(range(len(ordered)), int(share * len(ordered))))
     return (
         [document for index, document in enumerate(ordered) if index not in held],
         [document for index, document in enumerate(ordered) if index in held],

@@ -2,9 +2,11 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import Any, cast
 
 from spanlab import store
 from spanlab.documents import Corpus, Document, Entry
@@ -24,14 +26,29 @@ def recorded(corpus: str, name: str) -> Result:
     return Result(name, store.bundled(f"{REFERENCE}/predictions") / corpus / name, "reference")
 
 
+def _recorded_under(corpus: str, name: str, key: str) -> Result | None:
+    """The recorded result with that key, whatever its name."""
+    own = recorded(corpus, name)
+    others = (recorded(corpus, path.stem) for path in sorted(own.stem.parent.glob("*.json")))
+    found = (r for r in chain([own] if own.exists() else [], others) if r.info["key"] == key)
+    return next((replace(result, name=name) for result in found), None)
+
+
 @dataclass(frozen=True)
 class Experiment:
+    """A tagger that has `parts` is never run: its result is made from theirs."""
+
     name: str
     component: Tagger | Linker
     corpus: Corpus
     inputs: Sequence[Document]
     """The gold documents for a tagger; for a linker, the mentions that it is to link."""
-    unlabelled: Sequence[str] = ()
+    pool: Sequence[str] = ()
+
+    @property
+    def _unlabelled(self) -> Sequence[str]:
+        is_used = isinstance(self.component, Tagger) and self.component.uses_unlabelled
+        return self.pool if is_used else ()
 
     @property
     def _lexicon(self) -> Sequence[Entry]:
@@ -40,25 +57,47 @@ class Experiment:
         return self.corpus.lexicon if is_used else ()
 
     @cached_property
+    def _parts(self) -> list["Experiment"]:
+        parts = self.component.parts() if isinstance(self.component, Tagger) else []
+        return [replace(self, component=part) for part in parts]
+
+    def _untrained(self) -> Tagger | Linker:
+        component = self.component
+        return component.as_trained() if isinstance(component, Tagger) else component.untrained()
+
+    def _fingerprint(self, component: Tagger | Linker) -> str:
+        data = (self.corpus.training, self._lexicon, self._unlabelled)
+        return store.fingerprint(component.identity(), *data)
+
+    @cached_property
     def _model_key(self) -> str:
-        data = (self.corpus.training, self._lexicon, self.unlabelled)
-        return store.fingerprint(self.component.identity(), *data)
+        return self._fingerprint(self._untrained())
 
     @cached_property
     def _key(self) -> str:
-        return store.fingerprint(self._model_key, self.inputs)
+        return store.fingerprint(self._fingerprint(self.component), self.inputs)
 
     def stored(self) -> Result | None:
         """The result for exactly these settings and data, from the cache or the record."""
         if folder := store.cache_entry("results", self._key):
             return Result(self.name, folder / "result", "cache")
-        record = recorded(self.corpus.name, self.name)
-        usable = not store.is_fresh_run() and record.exists() and record.info["key"] == self._key
-        return record if usable else None
+        if store.is_fresh_run():
+            return None
+        return _recorded_under(self.corpus.name, self.name, self._key)
+
+    def check(self) -> None:
+        """Fail now if what is still to be computed could not be."""
+        if self.stored():
+            return
+        for part in self._parts:
+            part.check()
+        if not self._parts:
+            self.component.check()
 
     def result(self) -> Result:
+        compute = self._combine if self._parts else self._evaluate
         return self.stored() or Result(
-            self.name, store.cached("results", self._key, self._evaluate) / "result", "computed"
+            self.name, store.cached("results", self._key, compute) / "result", "computed"
         )
 
     def files(self) -> dict[str, bytes]:
@@ -76,34 +115,45 @@ class Experiment:
         """The cache folder with the trained `model` and an account of its training."""
         return store.cached("models", self._model_key, self._train)
 
+    def model(self) -> Tagger | Linker:
+        """The trained component. It is trained if it is not cached."""
+        component = self.component
+        if isinstance(component, Linker):
+            return Linker.load(self.trained() / "model")
+        if self._parts:
+            return component.of_parts([cast(Tagger, part.model()) for part in self._parts])
+        return Tagger.load(self.trained() / "model").set_as(component)
+
     def _train(self, folder: Path) -> None:
         say(f"Training {self.name} on {self.corpus.name}")
         # A copy is trained, so that its weights are freed before the next experiment.
-        component, corpus = self.component.untrained(), self.corpus
+        component, corpus = self._untrained(), self.corpus
+        used, tuning = corpus.training, []
+        if isinstance(component, Tagger):
+            component.keep_out([document.text for document in corpus.evaluation])
+            used, tuning = component.labelled_documents(used), component.tuning_documents(used)
         start = time.perf_counter()
-        component.fit(corpus.training, corpus.lexicon, self.unlabelled)
+        component.fit(corpus.training, corpus.lexicon, self._unlabelled)
         seconds = round(time.perf_counter() - start, 1)
         component.save(folder / "model")
-        tuning = (
-            component.tuning_documents(corpus.training) if isinstance(component, Tagger) else []
-        )
         account = {
-            component.kind: component.name,
-            "settings": component.settings,
-            "seed": component.settings.get("seed"),
+            **self._described(),
             **circumstances(),
             "training_seconds": seconds,
-            "training_scope": corpus.training_scope,
-            "unlabelled_documents": len(self.unlabelled),
-            "training_documents": [document.id for document in corpus.training],
+            "training_scope": corpus.scope_of(len(used)),
+            "unlabelled_documents": len(self._unlabelled),
+            "training_documents": [document.id for document in used],
             "tuning_documents": [document.id for document in tuning],
             "lexicon_documents": sorted({entry.document for entry in self._lexicon}),
         }
         store.write_json(folder / "account.json", account)
 
+    def _described(self) -> dict[str, Any]:
+        component, settings = self.component, self.component.settings
+        return {component.kind: component.name, "settings": settings, "seed": settings.get("seed")}
+
     def _evaluate(self, folder: Path) -> None:
-        trained = self.trained()
-        component = type(self.component).load(trained / "model")
+        component = self.model()
         start = time.perf_counter()
         if isinstance(component, Tagger):
             evaluation = component.evaluate(self.inputs)
@@ -114,9 +164,24 @@ class Experiment:
             "corpus": self.corpus.name,
             "split": self.corpus.evaluation_split,
             "prediction_seconds": round(time.perf_counter() - start, 1),
-            **store.read_json(trained / "account.json"),
+            **store.read_json(self.trained() / "account.json"),
+            **self._described(),
         }
         Result(self.name, folder / "result").write(evaluation.predictions, evaluation.tables, info)
+
+    def _combine(self, folder: Path) -> None:
+        parts = [part.result() for part in self._parts]
+        found = cast(Tagger, self.component).combined([p.documents(self.inputs) for p in parts])
+        infos = [part.info for part in parts]
+        info = max(infos, key=lambda own: len(own["training_documents"])) | self._described()
+        info["key"], info["seed"] = self._key, infos[0]["seed"]
+        for name in ("training_seconds", "prediction_seconds"):
+            info[name] = round(sum(own[name] for own in infos), 1)
+        info["lexicon_documents"] = sorted({d for own in infos for d in own["lexicon_documents"]})
+        learned = set().union(*(part.learned_from for part in parts))
+        info["tuning_documents"] = [d for d in info["tuning_documents"] if d not in learned]
+        tables = parts[0].tables() if len(parts) == 1 else {}
+        Result(self.name, folder / "result").write(found, tables, info)
 
 
 def results_of(experiments: Sequence[Experiment], workers: Workers) -> Iterator[Result]:

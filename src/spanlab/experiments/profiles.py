@@ -54,23 +54,32 @@ class Profile:
         return profile
 
     def tagger(self, system: str) -> Tagger:
-        """The untrained tagger of a system. Any system may end in `--seed<N>`."""
-        seeded = re.fullmatch(r"(.+)--seed(\d+)", system)
-        variant = seeded[1] if seeded else system
-        known = [*Tagger.registry, *_CONTENT["variants"], *self.overrides]
-        if variant not in known:
-            raise unknown("system", system, known)
-        base = variant.split("--")[0]
-        return Tagger.create(
-            base,
-            **{
-                **self.settings.get(base, {}),
-                **self.overrides.get(base, {}),
-                **_CONTENT["variants"].get(variant, {}),
-                **self.overrides.get(variant, {}),
-                **({"seed": int(seeded[2]), **self.overrides.get(system, {})} if seeded else {}),
-            },
-        )
+        """The untrained tagger of a system: a tagger's name, then any parts, each after `--`.
+
+        Settings apply in turn: the tagger's, each part's, and those for the name as far as it goes.
+        """
+        base, *parts = system.split("--")
+        if base not in Tagger.registry:
+            raise unknown("system", system, self._known())
+        settings = {**self.settings.get(base, {}), **self.overrides.get(base, {})}
+        for count, part in enumerate(parts, 1):
+            names = dict.fromkeys([f"{base}--{part}", "--".join([base, *parts[:count]])])
+            seed = re.fullmatch(r"seed(\d+)", part)
+            layers = [
+                {"seed": int(seed[1])} if seed else _CONTENT["parts"].get(part),
+                self.settings.get(part),
+                *(_CONTENT["variants"].get(name) for name in names),
+                *map(self.overrides.get, names),
+            ]
+            if all(layer is None for layer in layers) and system not in self.overrides:
+                raise unknown("system", system, self._known(base))
+            for layer in layers:
+                settings |= layer or {}
+        return Tagger.create(base, **settings)
+
+    def _known(self, base: str = "transformer") -> list[str]:
+        parts = [f"{base}--{part}" for part in _CONTENT["parts"]]
+        return [*Tagger.registry, *_CONTENT["variants"], *self.overrides, *parts]
 
     def linker(self, name: str) -> Linker:
         return Linker.create(name, **self.overrides.get(name, {}))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from tokenizers import Tokenizer
 
@@ -147,8 +147,7 @@ class Study:
                 self._recorded(name)
             elif name not in self._checked:
                 experiment = self._tagging(name)
-                if not experiment.stored():
-                    experiment.component.check()
+                experiment.check()
                 self._checked[name] = experiment
 
     def tag(self, systems: Names = None) -> dict[str, Result]:
@@ -173,7 +172,7 @@ class Study:
 
     def model(self, system: str) -> Tagger:
         """A system's trained tagger, to try on other text. It is trained if it is not cached."""
-        return Tagger.load(self.model_folder(system))
+        return cast(Tagger, self._tagging(system).model())
 
     def model_folder(self, system: str) -> Path:
         return self._tagging(system).trained() / "model"
@@ -253,8 +252,7 @@ class Study:
     def _mentions(self, source: str) -> list[Document]:
         if source == GOLD:
             return self.corpus.evaluation
-        found = self.tag([source])[source].predictions
-        return [d.with_mentions(found.get(d.id, ())) for d in self.corpus.evaluation]
+        return self.tag([source])[source].documents(self.corpus.evaluation)
 
     def _recorded(self, name: str) -> Result:
         result = recorded(self.corpus.name, name)

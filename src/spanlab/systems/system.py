@@ -40,6 +40,7 @@ class System:
             self.tagger.check()  # before the pool, which may have corpora to download
             unlabelled = unlabelled_pool(corpus, source).texts
         say(corpus.describe())
+        self.tagger.keep_out([document.text for document in corpus.evaluation])
         return self.fit(corpus.training, corpus.lexicon, unlabelled)
 
     def predict(self, documents: Sequence[Document]) -> list[Document]:

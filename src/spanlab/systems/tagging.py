@@ -27,8 +27,8 @@ _TABLES = (".tsv", ".tsv.gz")
 _WORKER_BYTES = 3 * 2**30
 # The text from which more processes win back their start. A transformer fills every core itself.
 _PARALLEL_BYTES = {"dictionary": 20 * 2**20, "bilstm-crf": 4 * 2**20}
-_Row = tuple[str, int, int, str, list[str], str]
-"""A document, then a mention's start, end, label, codes and text."""
+_Row = tuple[str, int, int, int, str, list[str], str]
+"""A document and a passage's start, then a mention's start, end, label, codes and text."""
 
 
 class _Model(NamedTuple):
@@ -137,7 +137,7 @@ def _load(model: _Model) -> System:
 def _tag(model: _Model, shard: _Shard) -> list[_Row]:
     tagged = _load(model).predict([passage.document for passage in shard.passages])
     return [
-        (p.id, m.start, m.end, m.label, list(m.codes), p.text[m.start - p.start : m.end - p.start])
+        (p.id, p.start, *m[:3], list(m.codes), p.text[m.start - p.start : m.end - p.start])
         for p, document in zip(shard.passages, tagged, strict=True)
         for m in p.own(document.mentions)
     ]
@@ -149,7 +149,8 @@ def _write(rows: Iterable[Any], targets: dict[Path, bool]) -> int:
         opened = [(stack.enter_context(submission_table(*t)), t[1]) for t in targets.items()]
         for name, own in groupby(rows, itemgetter(0)):
             mentions = apart(
-                Mention(s, e, label, codes, notes=text) for _, s, e, label, codes, text in own
+                (Mention(s, e, label, codes, notes=text) for *_, s, e, label, codes, text in rows)
+                for _, rows in groupby(own, itemgetter(1))
             )
             for number, m in enumerate(mentions, 1):
                 count += 1

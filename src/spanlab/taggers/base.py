@@ -27,6 +27,11 @@ class Tagger(Component):
         "dictionary": "spanlab.taggers.dictionary:DictionaryTagger",
         "bilstm-crf": "spanlab.taggers.bilstm_crf:BiLstmCrfTagger",
         "transformer": "spanlab.taggers.transformer:TransformerTagger",
+        "recipe": "spanlab.taggers.recipe:RecipeTagger",
+        "ensemble": "spanlab.taggers.ensemble:EnsembleTagger",
+        "vaca-serrano": "spanlab.systems.recipes:VacaSerranoTagger",
+        "partner": "spanlab.systems.recipes:PartnerTagger",
+        "ku-ed": "spanlab.systems.recipes:KuEdTagger",
     }
 
     @property
@@ -40,6 +45,34 @@ class Tagger(Component):
     def tuning_documents(self, documents: Sequence[Document]) -> list[Document]:
         """Those of the training documents that `fit` scores but does not learn from."""
         return []
+
+    def labelled_documents(self, documents: Sequence[Document]) -> list[Document]:
+        """Those of the training documents whose mentions `fit` uses at all."""
+        return list(documents)
+
+    def keep_out(self, evaluation: Sequence[str]) -> None:
+        """Name the texts to be scored, if the tagger reads data of its own that may copy them."""
+
+    def as_trained(self) -> "Tagger":
+        """An untrained copy without the settings that act only after training."""
+        return self.untrained()
+
+    def set_as(self, other: "Tagger") -> Self:
+        """Take the settings of a tagger that is the same `as_trained`."""
+        vars(self).update(other.settings)
+        return self
+
+    def parts(self) -> list["Tagger"]:
+        """The taggers, if any, whose predictions alone decide this one's."""
+        return []
+
+    def of_parts(self, parts: Sequence["Tagger"]) -> "Tagger":
+        """This tagger, trained, given its trained `parts`."""
+        raise NotImplementedError
+
+    def combined(self, predictions: Sequence[Sequence[Document]]) -> list[Document]:
+        """This tagger's predictions, given those of its `parts`."""
+        raise NotImplementedError
 
     def fit(
         self,
@@ -56,7 +89,7 @@ class Tagger(Component):
         parts = [list(passages(document.id, [document.text])) for document in documents]
         tagged = iter(super().predict([passage.document for own in parts for passage in own]))
         return [
-            document.with_mentions(apart(m for p in own for m in p.own(next(tagged).mentions)))
+            document.with_mentions(apart(p.own(next(tagged).mentions) for p in own))
             for document, own in zip(documents, parts, strict=True)
         ]
 

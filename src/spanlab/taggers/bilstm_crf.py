@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from spanlab.documents import Mention
+from spanlab.documents import Document, Mention
 from spanlab.errors import SpanlabError
-from spanlab.taggers.batches import Array
 from spanlab.taggers.neural import Encoded, NeuralTagger
+from spanlab.text.batches import Array
 from spanlab.text.tags import OUTSIDE, from_tags
 from spanlab.text.words import sentence_words, sentences, word_spans, words
 
@@ -123,7 +123,8 @@ class BiLstmCrfTagger(NeuralTagger):
             transitions = tagger.crf.transitions.detach()
             transitions[transitions > -1000] = 0
 
-    def _encode(self, texts: Sequence[str]) -> list[Encoded]:
+    def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
+        texts = [document.text for document in documents]
         spans = [word_spans(text) for text in texts]
         cuts = [
             self._windows(sentences(t, s), self.window) for t, s in zip(texts, spans, strict=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from spanlab.taggers.batches import Array
+from spanlab.text.batches import Array
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from flair.embeddings import TokenEmbeddings
 from spanlab.devices import fast_precision, reuse_freed_memory
 from spanlab.pretraining.characters import CharacterModel
 from spanlab.pretraining.vectors import WordVectors
-from spanlab.taggers.batches import by_token_budget
+from spanlab.text.batches import by_token_budget
 
 _BATCH_CHARACTERS = 8192
 _BLOCK_SENTENCES = 8192

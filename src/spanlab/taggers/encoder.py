@@ -9,38 +9,12 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from spanlab.devices import best_device
-from spanlab.taggers.batches import Array
 from spanlab.taggers.exits import Exits
-from spanlab.taggers.framing import Framing
 from spanlab.taggers.training import Network
-from spanlab.text.subwords import from_hub
+from spanlab.text.batches import Array
+from spanlab.text.framing import Framing
 
 _EXIT_LEARNING_RATE = 2e-3
-
-
-class QuickDropout(nn.Dropout):
-    """Takes four decisions from each random number. On a CPU, torch draws one each, on one core."""
-
-    def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not self.training or not 0 < self.p < 0.999:
-            return super().forward(input)
-        bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
-        return (input * (draws >= round(self.p * 2**16) - 2**15)).div_(1 - self.p)
-
-
-def load_classifier(source: str, **options: Any) -> Any:
-    """The model in float32 on the best device."""
-    device = best_device()
-    if device.type == "cpu":  # where fused attention is the slower, for sentences with dropout
-        options["attn_implementation"] = "eager"
-    model = from_hub("AutoModelForTokenClassification", source, **options)
-    for parent in list(model.modules()) if device.type == "cpu" else ():
-        for name, child in parent.named_children():
-            if type(child) is nn.Dropout:
-                setattr(parent, name, QuickDropout(child.p))
-    return model.to(device, torch.float32)
 
 
 class Encoder(Network):

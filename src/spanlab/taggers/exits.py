@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from spanlab.taggers.batches import Array
+from spanlab.text.batches import Array
 
 _WIDTH = 64
 _HIGHEST_CHANCE = 0.02

@@ -22,8 +22,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from spanlab.machine import threads
 from spanlab.taggers.architectures import FAMILIES, current_name
-from spanlab.taggers.batches import Array, by_token_budget, in_order
-from spanlab.taggers.framing import Framing
+from spanlab.text.batches import Array, by_token_budget, in_order
+from spanlab.text.framing import Framing
 
 onnxruntime.disable_telemetry_events()
 

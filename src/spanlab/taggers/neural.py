@@ -8,9 +8,8 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
@@ -21,7 +20,7 @@ from spanlab.documents import Document, Entry, Mention, in_batches
 from spanlab.progress import progress
 from spanlab.scoring.entities import score_entities
 from spanlab.taggers.base import Evaluation, Table, Tagger
-from spanlab.taggers.batches import Array, by_token_budget
+from spanlab.text.batches import Array, by_token_budget
 from spanlab.text.tags import Scheme, tag_set, to_tags
 from spanlab.text.windows import Window, check_overlap, windows
 from spanlab.text.words import Spans
@@ -33,6 +32,7 @@ Infer = Callable[[Sequence[Array]], list[Array]]
 """Gives each sequence of inputs a row of output for each token."""
 
 _MIN_STEPS_PER_EPOCH = 40
+_BIO: Scheme = "BIO"
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,11 @@ class NeuralTagger(Tagger):
     overlap: NonNegativeInt = 64
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
-    scheme: ClassVar[Scheme]
     revision = 2
+    # Without annotations, so that they are settings only in a subclass that declares them.
+    scheme = _BIO
+    adam_epsilon = 1e-8
+    tuning_seed = 0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,13 +86,15 @@ class NeuralTagger(Tagger):
         self.network: Network
         self.tags: list[str] = []
         self.history: Table = []
+        self.watch: Callable[[float], None] = lambda score: None
+        """Called with each epoch's tuning F1. It may raise, to abandon the fit."""
 
     @abstractmethod
     def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
         """Make the untrained `network` for `tags`, given the training and pretraining texts."""
 
     @abstractmethod
-    def _encode(self, texts: Sequence[str]) -> list[Encoded]: ...
+    def _encode(self, documents: Sequence[Document]) -> list[Encoded]: ...
 
     @abstractmethod
     def _decode(self, encoded: Encoded, outputs: Array) -> list[Mention]: ...
@@ -106,27 +111,43 @@ class NeuralTagger(Tagger):
         return [w for start, end in sentences for w in windows(start, end, size, self.overlap)]
 
     def tuning_documents(self, documents: Sequence[Document]) -> list[Document]:
-        tuning = hold_out(documents, self.tuning_share)[1]
+        tuning = hold_out(documents, self.tuning_share, self.tuning_seed)[1]
         with_mentions = sum(bool(document.mentions) for document in tuning)
         usable = 0 < with_mentions < sum(bool(document.mentions) for document in documents)
         return tuning if usable else []
 
+    def _slices(self, documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
+        """The documents to learn from, and the tuning slice."""
+        tuning = self.tuning_documents(documents)
+        return hold_out(documents, self.tuning_share if tuning else 0, self.tuning_seed)[0], tuning
+
     def _fit(
         self, documents: Sequence[Document], lexicon: Sequence[Entry], unlabelled: Sequence[str]
+    ) -> None:
+        self._learn(documents, *self._slices(documents), unlabelled)
+
+    def _learn(
+        self,
+        documents: Sequence[Document],
+        learning: Sequence[Document],
+        tuning: Sequence[Document],
+        unlabelled: Sequence[str],
     ) -> None:
         from spanlab.devices import seeded
         from spanlab.taggers.training import train
 
-        start, tuning = time.perf_counter(), self.tuning_documents(documents)
-        learning = hold_out(documents, self.tuning_share if tuning else 0)[0]
+        def tuning_f1() -> float:
+            self.watch(f1 := self._f1(tuning, held))
+            return f1
+
+        start = time.perf_counter()
         self.tags = tag_set((m.label for d in documents for m in d.mentions), self.scheme)
         with seeded(self.seed):
             texts = [document.text for document in documents]
             self._build(texts, unlabelled or texts)
             plan = self._plan(list(self._examples(learning)))
-            held = [encoded for _, encoded in self._encoded(tuning)]
-            tuning_f1 = partial(self._f1, tuning, held) if tuning else None
-            self.history = train(self, plan, tuning_f1, start)
+            held = [encoded for _, encoded in self._encoded([d.with_mentions(()) for d in tuning])]
+            self.history = train(self, plan, tuning_f1 if tuning else None, start)
             self._calibrate(_sequences(held))
 
     def _examples(self, documents: Sequence[Document]) -> Iterator[Example]:
@@ -140,7 +161,7 @@ class NeuralTagger(Tagger):
 
     def _encoded(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Encoded]]:
         for chunk in _chunks(documents, f"Reading for {self.name}"):
-            yield from zip(chunk, self._encode([d.text for d in chunk]), strict=True)
+            yield from zip(chunk, self._encode(chunk), strict=True)
 
     def _plan(self, examples: list[Example]) -> list[list[list[Example]]]:
         """The batches of every epoch. A small corpus gets smaller batches, and so enough steps."""
@@ -159,7 +180,7 @@ class NeuralTagger(Tagger):
         return epochs
 
     def _f1(self, gold: Sequence[Document], encoded: list[Encoded]) -> float:
-        outputs = zip(encoded, _outputs(encoded, self.network.infer), strict=True)
+        outputs = zip(encoded, outputs_of(encoded, self.network.infer), strict=True)
         predicted = [d.with_mentions(self._decode(*o)) for d, o in zip(gold, outputs, strict=True)]
         return score_entities(gold, predicted).scores().f1
 
@@ -167,8 +188,8 @@ class NeuralTagger(Tagger):
         self, documents: Sequence[Document], infer: Infer
     ) -> Iterator[tuple[Document, Encoded, Array]]:
         for chunk in _chunks(documents, f"Tagging with {self.name}"):
-            encoded = self._encode([document.text for document in chunk])
-            yield from zip(chunk, encoded, _outputs(encoded, infer), strict=True)
+            encoded = self._encode(chunk)
+            yield from zip(chunk, encoded, outputs_of(encoded, infer), strict=True)
 
     def _predict(self, documents: Sequence[Document]) -> list[Document]:
         found = self._run(documents, self._tagging())
@@ -189,7 +210,7 @@ def _sequences(encoded: Sequence[Encoded]) -> list[Array]:
     return [text.inputs[w.start : w.end] for text in encoded for w in text.windows]
 
 
-def _outputs(encoded: Sequence[Encoded], infer: Infer) -> list[Array]:
+def outputs_of(encoded: Sequence[Encoded], infer: Infer) -> list[Array]:
     """Each text's rows of output, every token's from the window that keeps it."""
     rows = iter(infer(_sequences(encoded)))
     kept = (

@@ -8,9 +8,9 @@ import torch
 from torch.nn import functional
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from spanlab.taggers.batches import Array, padded
 from spanlab.taggers.crf import Crf
 from spanlab.taggers.training import Network
+from spanlab.text.batches import Array, padded
 
 
 class Recurrent(Network):

@@ -13,9 +13,10 @@ import torch
 
 from spanlab.devices import fast_precision, reuse_freed_memory
 from spanlab.errors import SpanlabError
+from spanlab.optimiser import stepper
 from spanlab.progress import progress
 from spanlab.taggers.base import Table
-from spanlab.taggers.batches import Array, Passes, in_order
+from spanlab.text.batches import Array, Passes, in_order
 
 if TYPE_CHECKING:
     from spanlab.taggers.neural import Example, NeuralTagger
@@ -108,22 +109,22 @@ def train(
         progress(None, f"Training {tagger.name}", total=steps, unit="step") as bar,
     ):
         weights = [weight for group in groups for weight in group["params"]]
-        optimiser = torch.optim.AdamW(
-            groups, tagger.learning_rate, weight_decay=tagger.weight_decay, fused=True
-        )
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda s: min((s + 1) / (tagger.warmup * steps + 1), 1 - s / (steps + 1))
+        step, reset = stepper(
+            groups,
+            steps,
+            tagger.learning_rate,
+            warmup=tagger.warmup,
+            weight_decay=tagger.weight_decay,
+            epsilon=tagger.adam_epsilon,
         )
         for epoch, batches in enumerate(plan, 1):
             network.module.train()
             losses = []
             for batch in batches:
-                losses.append(gradients(network, batch, passes, optimiser.zero_grad))
-                torch.nn.utils.clip_grad_norm_(groups[0]["params"], 1.0, foreach=True)
-                optimiser.step()
-                schedule.step()
+                losses.append(gradients(network, batch, passes, reset))
+                step()
                 bar.update()
-            optimiser.zero_grad()
+            reset()
             loss = float(sum(losses)) / max(1, sum(len(e.targets) for b in batches for e in b))
             if not math.isfinite(loss):
                 raise SpanlabError(f"{tagger.name} diverged. Lower its learning_rate.")

@@ -13,14 +13,20 @@ from spanlab import store
 from spanlab.documents import Document, Mention
 from spanlab.machine import has_gpu
 from spanlab.scoring.entities import score_entities
-from spanlab.scoring.tokens import confusions
+from spanlab.scoring.tokens import Confusion, confusions
 from spanlab.taggers.aggregation import Aggregation, aggregate
 from spanlab.taggers.architectures import is_supported
-from spanlab.taggers.base import Evaluation
-from spanlab.taggers.batches import Array
-from spanlab.taggers.framing import Framing
+from spanlab.taggers.base import Evaluation, Table
 from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
-from spanlab.text.subwords import cut, load_tokenizer, plain_copy, pretrained_tokenizer
+from spanlab.text.batches import Array
+from spanlab.text.framing import Framing
+from spanlab.text.subwords import (
+    cut,
+    load_tokenizer,
+    longest_input,
+    plain_copy,
+    pretrained_tokenizer,
+)
 from spanlab.text.tags import tag_set, to_tags
 from spanlab.text.windows import check_overlap
 
@@ -40,7 +46,7 @@ class TransformerTagger(NeuralTagger):
     """
 
     name = "transformer"
-    scheme = "BIO"
+    attention_dropout = True
 
     backbone: str = "distilbert/distilbert-base-multilingual-cased"
     aggregation: Aggregation = "mean"
@@ -62,12 +68,17 @@ class TransformerTagger(NeuralTagger):
         probe.tags = tag_set(["label"], self.scheme)
         probe._build([], [])
 
+    def _source(self, training: Sequence[str], unlabelled: Sequence[str]) -> str:
+        """The name or folder of the encoder to fine-tune."""
+        return self.backbone
+
     def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
         from spanlab.taggers.exits import Exits
 
         names = dict(enumerate(self.tags))
         self._open(
-            self.backbone,
+            self._source(training, unlabelled),
+            attention_dropout=self.attention_dropout,
             id2label=names,
             label2id={tag: index for index, tag in names.items()},
             ignore_mismatched_sizes=True,  # the backbone may be a tagger for other labels
@@ -80,10 +91,11 @@ class TransformerTagger(NeuralTagger):
             self.network.exits = exits.to(self.network.device)
 
     def _open(self, source: str, **options: Any) -> None:
-        from spanlab.taggers.encoder import Encoder, load_classifier
+        from spanlab.pretraining.pretrained import load_model
+        from spanlab.taggers.encoder import Encoder
 
         self._pretrained_tokenizer = tokenizer = pretrained_tokenizer(source)
-        model = load_classifier(source, **options)
+        model = load_model("AutoModelForTokenClassification", source, **options)
         self._config = model.config.to_dict()
         self._configure(plain_copy(tokenizer.backend_tokenizer), tokenizer.model_max_length)
         self.network = Encoder(
@@ -93,9 +105,7 @@ class TransformerTagger(NeuralTagger):
     def _configure(self, tokenizer: Tokenizer, longest: int) -> None:
         self.tokenizer, config = tokenizer, self._config
         self._framing = Framing.of(self.tokenizer, config.get("pad_token_id"))
-        # RoBERTa-like models count two positions that no token may take.
-        positions = config.get("max_position_embeddings", 0) - 2
-        self._limit = min(longest, max(positions, 0) or 2**31) - len(self._framing)
+        self._limit = longest_input(config, longest) - len(self._framing)
         check_overlap(min(self.window, self._limit), self.overlap)
 
     def _calibrate(self, tuning: Sequence[Array]) -> None:
@@ -103,10 +113,10 @@ class TransformerTagger(NeuralTagger):
             self._exits = self.network.exits.calibrated(self.network.infer(tuning))
             self.network.exits = None
 
-    def _encode(self, texts: Sequence[str]) -> list[Encoded]:
+    def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
         return [
             Encoded(p.words, p.spans, p.ids, self._windows(p.sentences, self._limit))
-            for p in (cut(self.tokenizer, text) for text in texts)
+            for p in (cut(self.tokenizer, document.text) for document in documents)
         ]
 
     def _is_quantised(self) -> bool:
@@ -140,15 +150,7 @@ class TransformerTagger(NeuralTagger):
 
         It is always exact, so that no study of a model measures a shortcut instead.
         """
-        self._require_whole()
-        predicted: dict[Aggregation, list[Document]] = {m: [] for m in get_args(Aggregation)}
-        subwords = []
-        for document, encoded, outputs in self._run(gold, self.network.infer):
-            for method, found in predicted.items():
-                found.append(document.with_mentions(self._decode(encoded, outputs, method)))
-            best = outputs.reshape(-1, len(self.tags)).argmax(axis=1).tolist()
-            ours = to_tags(encoded.spans, document.mentions)
-            subwords += confusions(document.id, ours, [self.tags[index] for index in best])
+        predicted, tables = self._evaluate(gold, gold, get_args(Aggregation))
         aggregations = []
         for method, found in predicted.items():
             tally = score_entities(gold, found)
@@ -158,13 +160,27 @@ class TransformerTagger(NeuralTagger):
                     tally.documents, tally.counts.sum(axis=1).astype(int).tolist(), strict=True
                 )
             ]
+        return Evaluation(predicted[self.aggregation], tables | {"aggregations": aggregations})
+
+    def _evaluate(
+        self, gold: Sequence[Document], inputs: Sequence[Document], methods: Sequence[Aggregation]
+    ) -> tuple[dict[Aggregation, list[Document]], dict[str, Table]]:
+        self._require_whole()
+        predicted: dict[Aggregation, list[Document]] = {method: [] for method in methods}
+        subwords = []
+        read = self._run(inputs, self.network.infer)
+        for document, (_, encoded, outputs) in zip(gold, read, strict=True):
+            for method, found in predicted.items():
+                found.append(document.with_mentions(self._decode(encoded, outputs, method)))
+            subwords += self._confusions(document, encoded, outputs)
         columns = ("filename", "gold", "predicted", "count")
-        tables = {
-            "history": self.history,
-            "subwords": [dict(zip(columns, row, strict=True)) for row in subwords],
-            "aggregations": aggregations,
-        }
-        return Evaluation(predicted[self.aggregation], tables)
+        rows = [dict(zip(columns, row, strict=True)) for row in subwords]
+        return predicted, {"history": self.history, "subwords": rows}
+
+    def _confusions(self, gold: Document, encoded: Encoded, outputs: Array) -> list[Confusion]:
+        best = outputs[:, : len(self.tags)].argmax(axis=1).tolist() if len(outputs) else []
+        ours = to_tags(encoded.spans, gold.mentions)
+        return confusions(gold.id, ours, [self.tags[index] for index in best])
 
     def _write(self, folder: Path) -> None:
         super()._write(folder)

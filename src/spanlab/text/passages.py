@@ -35,13 +35,13 @@ class Passage(NamedTuple):
         return [mention for mention in mentions if mention.start in self.kept]
 
 
-def apart(mentions: Iterable[Mention]) -> Iterator[Mention]:
+def apart(by_passage: Iterable[Iterable[Mention]]) -> Iterator[Mention]:
     """One text's mentions in order. Where two passages saw one differently, the first counts."""
     done = 0
-    for mention in mentions:
-        if mention.start >= done:
-            done = mention.end
-            yield mention
+    for mentions in by_passage:
+        own = [mention for mention in mentions if mention.start >= done]
+        done = max((mention.end for mention in own), default=done)
+        yield from own
 
 
 def passages(name: str, blocks: Iterable[str]) -> Iterator[Passage]:

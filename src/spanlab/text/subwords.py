@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from pathlib import Path
@@ -31,10 +32,19 @@ class Pieces:
         return overlapping(self.spans, self.words)
 
 
-def cut(tokenizer: Tokenizer, text: str) -> Pieces:
-    """Cut the text as it stands, so that a model sees the spacing that it was pretrained on."""
-    words = word_spans(text)
-    bounds = [(words[first, 0], words[last - 1, 1]) for first, last in sentences(text, words)]
+def cut(
+    tokenizer: Tokenizer,
+    text: str,
+    words: Spans | None = None,
+    groups: Sequence[tuple[int, int]] | None = None,
+) -> Pieces:
+    """Cut the text as it stands, so that a model sees the spacing that it was pretrained on.
+
+    `words` and `groups`, ranges of their indices, replace our own words and sentences.
+    """
+    words = word_spans(text) if words is None else words
+    groups = sentences(text, words) if groups is None else groups
+    bounds = [(words[first, 0], words[last - 1, 1]) for first, last in groups]
     encodings = tokenizer.encode_batch([text[s:e] for s, e in bounds], add_special_tokens=False)
     sizes = [len(encoding) for encoding in encodings]
     ids = np.fromiter(chain.from_iterable(e.ids for e in encodings), np.int64)
@@ -46,6 +56,26 @@ def cut(tokenizer: Tokenizer, text: str) -> Pieces:
     spans[:, 0] = np.maximum(spans[:, 0], words[word, 0])
     spans[:, 1] = np.maximum.accumulate(np.maximum(spans[:, 1], spans[:, 0] + 1))
     return Pieces(ids, spans, list(pairwise(np.cumsum([0, *sizes]).tolist())), words)
+
+
+def cut_apart(
+    tokenizer: Tokenizer, text: str, words: Spans, groups: Sequence[tuple[int, int]]
+) -> Pieces:
+    """Cut as if a space stood between every two words, so that no piece crosses a boundary."""
+    sizes = words[:, 1] - words[:, 0]
+    starts = np.cumsum(sizes + 1) - sizes - 1
+    spaced = " ".join(text[start:end] for start, end in words.tolist())
+    pieces = cut(tokenizer, spaced, np.stack([starts, starts + sizes], axis=1), groups)
+    word = np.searchsorted(starts, pieces.spans - [0, 1], side="right") - 1
+    spans = np.minimum(pieces.spans + (words[:, 0] - starts)[word], words[:, 1][word])
+    return Pieces(pieces.ids, spans, pieces.sentences, words)
+
+
+def longest_input(config: Mapping[str, Any], of_tokenizer: int) -> int:
+    """The most pieces that an encoder reads at once, special ones included."""
+    # RoBERTa-like models count two positions that no token may take.
+    positions: int = config.get("max_position_embeddings", 0) - 2
+    return min(of_tokenizer, max(positions, 0) or 2**31)
 
 
 def plain_copy(tokenizer: Any) -> Tokenizer:

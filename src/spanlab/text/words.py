@@ -24,7 +24,11 @@ def word_spans(text: str) -> Spans:
     >>> word_spans("E. coli🤒").tolist()
     [[0, 1], [1, 2], [3, 7], [7, 8]]
     """
-    bounds = chain.from_iterable(match.span() for match in _WORD.finditer(text))
+    return matches(_WORD, text)
+
+
+def matches(pattern: "regex.Pattern[str]", text: str) -> Spans:
+    bounds = chain.from_iterable(match.span() for match in pattern.finditer(text))
     return np.fromiter(bounds, np.int64).reshape(-1, 2)
 
 

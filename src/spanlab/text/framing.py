@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from tokenizers import Tokenizer
 
-from spanlab.taggers.batches import Array, padded
+from spanlab.text.batches import Array, padded
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,34 @@
+"""The stretches of text that a model reads at once: sentences, runs of them, or the whole."""
+
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import regex
+from pydantic import PositiveInt
+
+from spanlab.text.words import Spans, sentences
+
+Splitter = Literal["default", "period"]
+Unit = PositiveInt | Literal["document", "truncated"]
+"""A number of sentences; or the whole text, either in windows or cut off after the first."""
+
+_PERIOD = regex.compile(r"\.(?= )")
+
+
+def units(text: str, words: Spans, unit: Unit, splitter: Splitter) -> list[tuple[int, int]]:
+    """Ranges of word indices. `period` ends a sentence at every period before a space.
+
+    >>> from spanlab.text.words import word_spans
+    >>> text = "Tiene E. coli. Mejora. Alta."
+    >>> units(text, word_spans(text), 2, "period"), units(text, word_spans(text), 2, "default")
+    ([(0, 5), (5, 9)], [(0, 7), (7, 9)])
+    """
+    if isinstance(unit, str):
+        starts = [0]
+    elif splitter == "period":
+        ends = np.searchsorted(words[:, 0], [match.end() for match in _PERIOD.finditer(text)])
+        starts = sorted({0, *ends.tolist()})[::unit]
+    else:
+        starts = [first for first, _ in sentences(text, words)][::unit]
+    return list(pairwise(sorted({*starts, len(words)})))
