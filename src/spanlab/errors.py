@@ -8,6 +8,10 @@ class SpanlabError(ValueError):
     """Bad input or settings. The message names the place, the cause and the fix."""
 
 
+class Diverged(SpanlabError):
+    """Training gave a loss that is not a number."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> SpanlabError:
     """Build the error for a misspelt name, with the nearest known one."""
     names = list(known)

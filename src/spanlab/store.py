@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from platformdirs import user_cache_path
 
 from spanlab.errors import SpanlabError
 
-FORMAT_VERSIONS = {"component": 2, "system": 1, "result": 1, "benchmark": 1}
+FORMAT_VERSIONS = {"component": 2, "system": 1, "result": 1, "benchmark": 1, "search": 1}
 """The version that this release writes of each format that users keep."""
 
 FRESH_SINCE = "SPANLAB_FRESH_SINCE"
@@ -102,8 +103,21 @@ def read_manifest(path: Path, kind: str) -> dict[str, Any]:
 
 def fingerprint(*parts: Any) -> str:
     """A digest of settings and data. Dataclasses count by their fields."""
-    encoded = json.dumps(parts, sort_keys=True, default=vars).encode()
-    return hashlib.sha256(encoded).hexdigest()[:20]
+    encoded = (
+        _texts_as_json(tuple(part)) if _is_many_texts(part) else _as_json(part) for part in parts
+    )
+    return hashlib.sha256(b"[%b]" % b", ".join(encoded)).hexdigest()[:20]
+
+
+def _as_json(content: Any) -> bytes:
+    return json.dumps(content, sort_keys=True, default=vars).encode()
+
+
+def _is_many_texts(part: Any) -> bool:
+    return isinstance(part, list) and len(part) > 1000 and all(type(own) is str for own in part)
+
+
+_texts_as_json = lru_cache(maxsize=1)(_as_json)  # one unlabelled pool is part of dozens of keys
 
 
 def file_stamp(path: Path) -> list[tuple[str, int, int]]:

@@ -16,7 +16,8 @@ from spanlab.machine import has_gpu
 
 OURS = "spanlab"
 _TAGGERS = ("dictionary", "bilstm-crf", "transformer")
-_GPU_COPIES = {"tiny": 1, "quick": 15, "full": 60}
+_GPU_COPIES = {"tiny": (1, 1), "quick": (12, 4), "full": (60, 20)}
+"""Of the training texts, and of those to tag, which the tutorial takes a sentence at a time."""
 _GPU_EPOCHS = 2
 
 
@@ -128,13 +129,17 @@ def for_gpu(task: Task) -> Task:
     """The task's texts, repeated until they keep a GPU busy."""
     if task.size_name != "tiny" and not has_gpu():
         raise SpanlabError("torch sees no GPU. Check nvidia-smi, and that torch is a CUDA build.")
-    copies = range(_GPU_COPIES[task.size_name])
+    copies = _GPU_COPIES[task.size_name]
     splits = {
-        name: [replace(d, id=f"{copy}-{d.id}") for copy in copies for d in documents]
-        for name, documents in (("train", task.documents), ("test", task.texts))
+        name: [replace(d, id=f"{copy}-{d.id}") for copy in range(times) for d in documents]
+        for name, documents, times in zip(
+            ("train", "test"), (task.documents, task.texts), copies, strict=True
+        )
     }
     corpus = Corpus(task.corpus.name, splits, "test")
-    described = f"random encoders, with each text {len(copies)} time(s)"
+    described = (
+        f"random encoders, with each training text {copies[0]} and each other {copies[1]} time(s)"
+    )
     return replace(task, corpus=corpus, backbone=described, is_sampled=False)
 
 

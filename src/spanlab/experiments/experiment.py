@@ -184,6 +184,10 @@ class Experiment:
         Result(self.name, folder / "result").write(found, tables, info)
 
 
+def default_workers() -> int:
+    return local_processes(_WORKER_THREADS, _WORKER_BYTES)
+
+
 def results_of(experiments: Sequence[Experiment], workers: Workers) -> Iterator[Result]:
     """Each one's result: first the stored ones, then the others as the workers finish them."""
     pending = []
@@ -193,7 +197,7 @@ def results_of(experiments: Sequence[Experiment], workers: Workers) -> Iterator[
         else:
             pending.append(experiment)
     if pending:
-        workers = workers or local_processes(_WORKER_THREADS, _WORKER_BYTES, len(pending))
+        workers = workers or min(default_workers(), len(pending))
         if workers != 1:
             say(f"Sharing out {len(pending)} experiment(s) to the workers: {workers}")
         for experiment, files in completed(Experiment.files, pending, workers):

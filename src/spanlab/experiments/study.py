@@ -7,13 +7,19 @@ from typing import TYPE_CHECKING, Any, cast
 
 from tokenizers import Tokenizer
 
-from spanlab import __version__
+from spanlab import __version__, store
 from spanlab.corpora.catalogue import data_folder
 from spanlab.corpora.loading import catalogue_name, load_corpus
 from spanlab.corpora.pool import Pool, unlabelled_pool
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError, unknown
-from spanlab.experiments.experiment import REFERENCE, Experiment, recorded, results_of
+from spanlab.experiments.experiment import (
+    REFERENCE,
+    Experiment,
+    default_workers,
+    recorded,
+    results_of,
+)
 from spanlab.experiments.profiles import Profile, Settings
 from spanlab.linking.base import Linker
 from spanlab.plots.markup import Prose
@@ -156,6 +162,34 @@ class Study:
         self.check(names)
         self._gather(names, self._checked)
         return {name: self.results[name] for name in names}
+
+    def search(
+        self,
+        system: str,
+        space: Mapping[str, Any],
+        *,
+        name: str = "search",
+        trials: int | None = None,
+        startup: int = 10,
+        prune: bool = False,
+    ) -> dict[str, Any]:
+        """Try settings of a neural system on its tuning slice: `trials` of them, or the grid."""
+        from spanlab.experiments.search import Search, searched_tagger
+
+        file = Path("searches", self.corpus.name, f"{system}--{name}.json")
+        record = store.bundled(str(REFERENCE / file))
+        if self._record_only:
+            if not record.is_file():
+                raise SpanlabError(f"The reference record has no {file}. Use results='auto'.")
+            found = store.read_manifest(record, "search")
+        else:
+            tagger = searched_tagger(self.profile.tagger(system))
+            pool = self.pool.texts if tagger.uses_unlabelled else ()
+            search = Search(file.stem, tagger, self.corpus, pool, space, trials, startup, prune)
+            found = search.run(self.workers or default_workers(), record)
+        if self.out:
+            store.write_json(self.out / file, found)
+        return found
 
     def linkers(self, names: Names = None) -> dict[str, Linker]:
         return {name: self.profile.linker(name) for name in _listed(names, list(Linker.registry))}

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from spanlab.devices import fast_precision, reuse_freed_memory
-from spanlab.errors import SpanlabError
+from spanlab.errors import Diverged
 from spanlab.optimiser import stepper
 from spanlab.progress import progress
 from spanlab.taggers.base import Table
@@ -127,7 +127,7 @@ def train(
             reset()
             loss = float(sum(losses)) / max(1, sum(len(e.targets) for b in batches for e in b))
             if not math.isfinite(loss):
-                raise SpanlabError(f"{tagger.name} diverged. Lower its learning_rate.")
+                raise Diverged(f"{tagger.name} diverged. Lower its learning_rate.")
             paused = time.perf_counter()
             f1 = tuning_f1() if tuning_f1 else None
             seconds = round(paused - start, 2)
