@@ -27,8 +27,9 @@ _MODULES = {
     "linking.lookup": ("LookupLinker",),
     "linking.svm": ("SvmLinker",),
     "systems.system": ("System",),
-    "plots.markup": ("Highlighted",),
+    "plots.markup": ("Highlighted", "Unabridged"),
     "experiments.study": ("Study",),
+    "experiments.papers": ("VacaSerrano", "Partner", "KuEd"),
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = list(_HOMES)

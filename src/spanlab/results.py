@@ -49,6 +49,12 @@ class Result:
         return [text.with_mentions(self.predictions.get(text.id, ())) for text in texts]
 
     @property
+    def backbones(self) -> list[str]:
+        """The system's encoders: none, one, or those of an ensemble's members."""
+        settings = self.info["settings"]
+        return [own["backbone"] for own in settings.get("members", [settings]) if "backbone" in own]
+
+    @property
     def learned_from(self) -> set[str]:
         """The ids of the documents whose mentions this system has seen."""
         given = {*self.info["training_documents"], *self.info["lexicon_documents"]}

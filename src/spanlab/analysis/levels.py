@@ -8,6 +8,7 @@ import pandas as pd
 
 from spanlab.analysis.mentions import LENGTH, Results, outcomes, pick, rates
 from spanlab.documents import Corpus, Document
+from spanlab.errors import SpanlabError
 from spanlab.results import Result
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.intervals import Interval, interval
@@ -25,12 +26,19 @@ def _word_spans(corpus: Corpus) -> dict[str, Spans]:
     return {document.id: word_spans(document.text) for document in corpus.evaluation}
 
 
+def subword_tally(gold: list[Document], result: Result) -> Tally:
+    """A transformer's own tags of its own pieces."""
+    if (pieces := result.table("subwords")) is None:
+        raise SpanlabError(f"{result.name} has no subwords of its own. Name a single transformer.")
+    return tally_confusions((d.id for d in gold), list(pieces.itertuples(index=False)))
+
+
 def _tallies(
     gold: list[Document], spans: dict[str, Spans], result: Result
 ) -> Iterator[tuple[str, Tally, Average]]:
     units = {"Words": score_tokens(gold, result.predictions, spans)}
-    if (pieces := result.table("subwords")) is not None:
-        units["Subwords"] = tally_confusions(spans, list(pieces.itertuples(index=False)))
+    if "subwords" in result.info["tables"]:
+        units["Subwords"] = subword_tally(gold, result)
     for unit, tally in units.items():
         for outside, own in (("with O", tally), ("without O", tally.without(OUTSIDE))):
             yield from ((f"{unit}, {average}, {outside}", own, average) for average in _AVERAGES)

@@ -12,7 +12,7 @@ from spanlab.linking.base import Linker
 from spanlab.taggers.base import Tagger
 
 Settings = Mapping[str, Mapping[str, Any]]
-"""Settings by the name of a tagger, a variant or a linker."""
+"""Settings by the name of a tagger, a part, a system or a linker."""
 
 _CONTENT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 PROFILES = tuple(_CONTENT["profiles"])
@@ -50,7 +50,8 @@ class Profile:
         )
         for system in overrides:
             build = profile.linker if system in Linker.registry else profile.tagger
-            build(system)  # refuses a bad name or setting now
+            is_part = system in _CONTENT["parts"]
+            build(f"recipe--{system}" if is_part else system)  # refuses a bad name or setting now
         return profile
 
     def tagger(self, system: str) -> Tagger:
@@ -69,7 +70,7 @@ class Profile:
                 {"seed": int(seed[1])} if seed else _CONTENT["parts"].get(part),
                 self.settings.get(part),
                 *(_CONTENT["variants"].get(name) for name in names),
-                *map(self.overrides.get, names),
+                *map(self.overrides.get, [part, *names]),
             ]
             if all(layer is None for layer in layers) and system not in self.overrides:
                 raise unknown("system", system, self._known(base))

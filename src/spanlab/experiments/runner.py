@@ -89,7 +89,9 @@ def run(
         around, pending = surroundings(study.corpus, given | {"corpus": corpus}), {}
         for path in planned:
             key = store.fingerprint(around, path.read_text("utf-8"), repr(values))
-            receipt = Receipt(out / f"{study.corpus.name}_{path.name}", key)
+            receipt = Receipt(
+                out / f"{_corpus_name(study, corpus, notebooks[path])}_{path.name}", key
+            )
             if path in repeatable and receipt.holds():
                 remarks.append(f"Kept {path.stem} as last executed: nothing has changed.")
             else:
@@ -109,6 +111,12 @@ def run(
     return write_report(out, study, remarks)
 
 
+def _corpus_name(study: Study, given: str | None, metadata: Mapping[str, Any]) -> str:
+    """Outside the demo, a paper's notebook takes the paper's corpus unless another is given."""
+    is_default = not given and study.profile.name != "demo"
+    return str((is_default and metadata.get("corpus")) or study.corpus.name)
+
+
 def _checked(
     study: Study,
     notebooks: Sequence[Path],
@@ -124,6 +132,11 @@ def _checked(
     taken = {path: {n: v for n, v in values.items() if n in declared[path]} for path in pending}
     for path, own in taken.items():
         _check(study, declared[path] | own)
+        if paper := _metadata(path).get("paper"):
+            from spanlab.experiments.papers import PAPERS
+
+            names = ("profile", "corpus", "plan", "settings", "results")
+            PAPERS[paper](**{name: own[name] for name in names if name in own})
     return taken
 
 

@@ -1,6 +1,7 @@
 """A search over a tagger's settings, scored on its tuning slice. It resumes where it stopped."""
 
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,6 +68,18 @@ def as_study(space: Space, trials: Sequence[Trial], **options: Any) -> optuna.St
         for trial in trials
     )
     return study
+
+
+def importances(study: Mapping[str, Any]) -> dict[str, float]:
+    """Each setting's share of the variation in the trials' best scores, by Optuna's default.
+
+    Pruned trials count too, or the settings that make a trial hopeless would seem not to matter.
+    """
+    trials = [trial | {"state": "complete"} for trial in study["trials"]]
+    if len({trial["value"] for trial in trials}) < 2:
+        return {}
+    with warnings.catch_warnings(action="ignore"):  # it calls its own default experimental
+        return optuna.importance.get_param_importances(as_study(study["space"], trials))
 
 
 def searched_tagger(tagger: Tagger) -> NeuralTagger:

@@ -243,11 +243,12 @@ class Study:
             {
                 "system": name,
                 "result": _ORIGINS[result.origin],
-                "backbone": result.info["settings"].get("backbone", ""),
+                "backbone": ", ".join(result.backbones),
                 "training texts": len(result.info["training_documents"]),
                 "of which for tuning": len(result.info["tuning_documents"]),
                 "cases known by mentions only": len(result.info["lexicon_documents"]),
                 "training seconds": result.info["training_seconds"],
+                "device": result.info["hardware"].get("device", "cpu"),
             }
             for name, result in self.results.items()
         ]

@@ -1,5 +1,6 @@
 """The kinds of chart. Each takes a table with `value`, and `low` and `high` if it has them."""
 
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -87,9 +88,13 @@ def curves(
     hue: str,
     panel: str | None = None,
     heading: str = "{}",
+    joined: Collection[str] | None = None,
     method: str = BOOTSTRAP,
 ) -> Plot:
-    """A line for each `hue` along the ordered values of `x`, with panels side by side."""
+    """A line for each `hue` along the ordered values of `x`, with panels side by side.
+
+    With `joined`, those hues are bare lines and the others bare dots.
+    """
     places = {
         value: index for index, value in enumerate(sorted(set(table[x]), key=_leading_number))
     }
@@ -101,6 +106,8 @@ def curves(
                 shift = (hues[group] - (len(hues) - 1) / 2) * 0.08 * ("low" in own)
                 own = own.sort_values(x, key=lambda values: values.map(places).astype(int))
                 at, look = [places[value] + shift for value in own[x]], series(list(hues), group)
+                if joined is not None:
+                    look |= {"marker": ""} if group in joined else {"linestyle": ""}
                 axes.plot(at, own["value"], linewidth=1.1, label=f"series {hues[group]}", **look)
                 if "low" in own:
                     axes.vlines(at, own["low"], own["high"], color=look["color"], linewidth=1.3)

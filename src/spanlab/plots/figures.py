@@ -12,6 +12,7 @@ from spanlab.plots.charts import BOOTSTRAP, curves, dots, ratios, scatter
 from spanlab.plots.style import Plot
 
 _ONE_SEED = f"{BOOTSTRAP} One training seed for each system."
+_SEEDS = "Bars are 95% intervals over documents and, where there are several, seeds."
 _NUMBERS = ("value", "low", "high", "speed")
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
@@ -117,6 +118,97 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         row="system",
         panel="label",
         method=_ONE_SEED,
+    ),
+    "adaptation-loss": partial(
+        curves,
+        title="Does the encoder learn the domain's language?",
+        axis="Masked-language loss on held-out text",
+        x="thousands of subwords read",
+        hue="system",
+        method="The text is a slice of the unlabelled pool that adaptation does not train on.",
+    ),
+    "backbone-levels": partial(
+        dots,
+        title="Vaca-Serrano's recipe on each backbone, by token and by entity",
+        axis="F1",
+        row="system",
+        hue="measure",
+        method=_ONE_SEED,
+    ),
+    "search-history": partial(
+        curves,
+        title="How far does the search get?",
+        axis="Token macro-F1 on the tuning slice",
+        x="trial",
+        hue="trials",
+        panel="search",
+        joined=["best so far"],
+        method="A trial's score is that of its best epoch. The evaluation split plays no part.",
+    ),
+    "search-importance": partial(
+        dots,
+        title="Which settings decide a trial's score?",
+        axis="Share of the importance",
+        row="setting",
+        hue="search",
+        method="Optuna's estimate from all trials. It has no interval.",
+    ),
+    "ensemble-runs": partial(
+        dots,
+        title="Vaca-Serrano's five submitted runs, and the same five with our members",
+        axis="Strict score",
+        row="run",
+        panel="measure",
+        hue="source",
+        method=f"{_SEEDS} The paper's members are other encoders, trained on 1,500 cases.",
+    ),
+    "training-units": partial(
+        dots,
+        title="Does the length of a training example matter?",
+        axis="Strict F1 on a held-out quarter of the training texts",
+        row="trained on",
+        hue="source",
+        method="Bars are 95% t intervals over the splits. The paper scored its own tags.",
+    ),
+    "reading-lengths": partial(
+        dots,
+        title="How much text should a tagger read at once?",
+        axis="Strict entity F1",
+        row="read at once",
+        hue="source",
+        method=f"{_SEEDS} Every model was trained on single sentences.",
+    ),
+    "rule-ablation": partial(
+        dots,
+        title="What does each of ParTNER's post-processing steps add?",
+        axis="Strict entity F1",
+        row="post-processing",
+        panel="source",
+        method=f"{_SEEDS} word-labels is trained on labels made as in the authors' code.",
+    ),
+    "error-types": partial(
+        dots,
+        title="Which errors does each system make?",
+        axis="Errors for each 100 gold mentions",
+        row="type",
+        hue="system",
+        method=f"{BOOTSTRAP} Wrong predictions and gold mentions not found both count.",
+    ),
+    "tweet-backbones": partial(
+        dots,
+        title="KU_ED's recipe on each backbone, by three measures",
+        axis="F1",
+        row="system",
+        hue="measure",
+        method=f"{_ONE_SEED} A subset system learns from a fixed draw of the texts.",
+    ),
+    "tokenisation-steps": partial(
+        dots,
+        title="What does each step of tokenisation add?",
+        axis="Strict entity F1",
+        row="words",
+        hue="source",
+        method=f"{_SEEDS} The LEAK row uses the gold at prediction time: it is an upper bound.",
     ),
     "speed-ratios": partial(
         ratios,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from spanlab.documents import Document
 
@@ -18,6 +19,19 @@ class Prose:
 
     def _repr_html_(self) -> str:
         return f"<div {_NO_MATHS}>{''.join(f'<p>{escape(p)}</p>' for p in self.paragraphs)}</div>"
+
+
+@dataclass(frozen=True)
+class Unabridged:
+    """A pandas table whose long cells a notebook would otherwise cut short."""
+
+    table: Any
+
+    def __repr__(self) -> str:
+        return str(self.table.to_string())
+
+    def _repr_html_(self) -> str:
+        return f"<div {_NO_MATHS}>{self.table.to_html()}</div>"
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Bootstrap intervals and a paired test. The document is the unit, as its mentions are related."""
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -69,6 +70,48 @@ def interval(
     return bootstrap(counts, _scorer(measure, average), resamples)
 
 
+def stacked(tallies: Sequence[Tally]) -> Floats:
+    """The counts side by side, in the shape (documents, tallies, labels, 4)."""
+    if any(list(tally.documents) != list(tallies[0].documents) for tally in tallies):
+        raise SpanlabError("A paired test needs the same documents. Score both on the same gold.")
+    labels = sorted({label for tally in tallies for label in tally.labels})
+    counts = np.zeros((len(tallies[0].documents), len(tallies), len(labels), 4))
+    for side, tally in enumerate(tallies):
+        counts[:, side, [labels.index(label) for label in tally.labels]] = tally.counts
+    return counts
+
+
+def mean_of(values: Sequence[float]) -> Interval:
+    """The mean of repeated runs with Student's t interval, which a single run does not have."""
+    from scipy.special import stdtrit
+
+    mean, count = float(np.mean(values)), len(values)
+    error = np.std(values, ddof=1) / np.sqrt(count) if count > 1 else 0
+    half = float(error and stdtrit(count - 1, 0.975) * error)
+    return Interval(mean, mean - half, mean + half)
+
+
+def over_seeds(
+    runs: Sequence[Tally], less: Sequence[Tally] = (), measure: Measure = "f1"
+) -> Interval:
+    """The runs' mean micro score or, with as many in `less`, their mean difference from those.
+
+    Each side of the interval joins, as a root sum of squares, the bootstrap over documents and
+    the t interval over the runs.
+    """
+    score = _scorer(measure, "micro")
+
+    def each(totals: Floats) -> Floats:
+        scores = score(totals)
+        return scores[:, : len(runs)] - (scores[:, len(runs) :] if less else 0)
+
+    counts = stacked([*runs, *less]).sum(axis=2, keepdims=True)
+    value, low, high = bootstrap(counts, lambda totals: each(totals).mean(axis=1))
+    seeds = mean_of(each(counts.sum(axis=0)[None])[0].tolist())
+    below, above = (math.hypot(side - value, seeds.high - seeds.value) for side in (low, high))
+    return Interval(value, value - below, value + above)
+
+
 def compare(
     first: Tally,
     second: Tally,
@@ -80,13 +123,7 @@ def compare(
 
     The test swaps the two systems' answers within documents at random.
     """
-    if list(first.documents) != list(second.documents):
-        raise SpanlabError("A paired test needs the same documents. Score both on the same gold.")
-    labels = sorted({*first.labels, *second.labels})
-    pair = np.zeros((len(first.documents), 2, len(labels), 4))
-    for side, tally in enumerate((first, second)):
-        pair[:, side, [labels.index(label) for label in tally.labels]] = tally.counts
-    score = _scorer(measure, average)
+    pair, score = stacked([first, second]), _scorer(measure, average)
 
     def difference(totals: Floats) -> Floats:
         return score(totals[:, 0]) - score(totals[:, 1])
