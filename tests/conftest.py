@@ -70,9 +70,9 @@ def backbones(demo, tmp_path_factory):
             single="[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]
         )
         folders[name] = folder = tmp_path_factory.mktemp(name)
-        tr.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]").save_pretrained(
-            folder
-        )
+        tr.PreTrainedTokenizerFast(
+            tokenizer_object=backend, pad_token="[PAD]", mask_token="[UNK]"
+        ).save_pretrained(folder)
         torch.manual_seed(0)
         shape = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 64}
         tr.AutoModel.from_config(

@@ -27,7 +27,7 @@ def test_an_example_runs(language, code, tmp_path):
 
 
 def test_every_setting_is_documented():
-    page = (ROOT / "docs/models.md").read_text("utf-8")
+    page = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("models", "recipes"))
     for kind in (Tagger, Linker):
         for name in kind.registry:
             assert [s for s in kind.create(name).settings if f"`{s}`" not in page] == []

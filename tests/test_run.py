@@ -30,11 +30,12 @@ def test_a_notebook_asks_takes_parameters_answers_and_has_no_output(path):
 
 def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_path, demo):
     transformer = {"backbone": str(backbones["wordpiece"]), **TINY_TRANSFORMER}
-    settings = json.dumps({"bilstm-crf": TINY_BILSTM, "transformer": transformer})
+    small = transformer | {"backbone": str(backbones["byte-level"]), "epochs": 1, "overlap": 16}
+    settings = json.dumps({"bilstm-crf": TINY_BILSTM, "transformer": transformer, "small": small})
     tokenizers = f"[{backbones['wordpiece']}, {backbones['sentencepiece']}]"
     parameters = ["-p", "settings", settings, "-p", "tokenizers", tokenizers]
     parameters += ["-p", "ablations", "[bilstm-crf--no-crf]"]
-    parameters += ["-p", "timings", "reference"]
+    parameters += ["-p", "plan", "{trials: 3}", "-p", "timings", "reference"]
     assert main(["run", *(path.stem for path in NOTEBOOKS), *parameters]) == 0
 
     out = tmp_path / "papermill_runs" / "demo-demo"

@@ -35,6 +35,7 @@ _RUNS = {
 """The submitted runs: a description, the plan's members, and the votes that a mention needs."""
 _MEASURES: dict[Measure, str] = {"precision": "precision", "recall": "recall", "f1": "strict F1"}
 _TOKENS = "token macro F1"
+_SMALL_LOSS = 0.1
 _FIVE = ("MarIA-large", "MarIA-base", "BioLarge", "BioClinical", "BioMedical")
 
 
@@ -137,8 +138,11 @@ class VacaSerrano(Paper):
         theirs = published("adaptation", "BioLarge", "change in loss")
         if len(losses):
             change = losses.iloc[-1] - losses.iloc[0]
-            verdict, basis = HOLDS if change < 0 else FAILS, self.basis(adapted, 1)
-            claim = "Adaptation lowers the held-out loss (direction only)"
+            verdict = UNTOLD if abs(change) < _SMALL_LOSS else HOLDS if change < 0 else FAILS
+            claim, basis = (
+                "Adaptation lowers the held-out loss (direction only)",
+                self.basis(adapted, 1),
+            )
             yield Claim(claim, f"{theirs:+.1f}", f"{change:+.2f}", verdict, basis)
         theirs = gap("levels", "BioLarge", "MarIA-large")
         found = self.effect("Adaptation raises entity F1", theirs, adapted, self.plan["unadapted"])
