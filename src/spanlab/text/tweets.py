@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -82,7 +81,6 @@ class WordSplitter:
         total = sum(counts.values()) + 1
         scores = [(word, math.log(count / total)) for word, count in counts.items()]
         self._model = Unigram([("<unk>", -math.log(total)), *scores], 0, False)
-        self._inner = lru_cache(maxsize=1 << 16)(self._cuts)
 
     def __call__(self, text: str) -> Spans:
         if self.splitting in _STEPS:
@@ -90,7 +88,7 @@ class WordSplitter:
         if self.splitting == "default":
             return word_spans(text)
         found = HASHTAG.finditer(text)
-        return cut_at(word_spans(text), (m.start() + c for m in found for c in self._inner(m[0])))
+        return cut_at(word_spans(text), (m.start() + c for m in found for c in self._cuts(m[0])))
 
     def _cuts(self, hashtag: str) -> list[int]:
         seams = [seam.start() for seam in _SEAM.finditer(hashtag)]
