@@ -5,10 +5,11 @@ import os
 import platform
 import random
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # On a CPU, torch keeps a kernel for each of the last 1,024 shapes. Batches by token budget rarely
 # repeat a shape, so that would only cost gigabytes. Both caches read their size on first use.
@@ -30,6 +31,13 @@ def has_bfloat16(device: torch.device) -> bool:
 def fast_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
     enabled = wanted and has_bfloat16(device)
     return torch.autocast(device.type, dtype=torch.bfloat16, enabled=enabled)
+
+
+def attention_for_any_shape() -> AbstractContextManager[None]:
+    """Leave out cuDNN's attention, which recent GPUs prefer but which compiles for each shape."""
+    return sdpa_kernel(
+        [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    )
 
 
 @cache

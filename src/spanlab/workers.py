@@ -118,6 +118,7 @@ def _process(of: int) -> Iterator[Executor]:
     share = str(max(1, threads() // of))
     names = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS")
     variables = dict.fromkeys(names, share) | {SHARED: "1"}
+    variables["LOKY_MAX_MEMORY_LEAK_SIZE"] = str(4 * 2**30)  # by default, a model counts as a leak
     executor = ProcessPoolExecutor(1, initializer=_follow_parent, env=variables)
     try:
         yield executor

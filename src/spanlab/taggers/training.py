@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from spanlab.devices import fast_precision, reuse_freed_memory
+from spanlab.devices import attention_for_any_shape, fast_precision, reuse_freed_memory
 from spanlab.errors import Diverged
 from spanlab.optimiser import stepper
 from spanlab.progress import progress
@@ -105,6 +105,7 @@ def train(
     best_f1, best_epoch, best = -1.0, 0, []
     reuse_freed_memory()
     with (
+        attention_for_any_shape(),
         network.learning(inputs) as groups,
         progress(None, f"Training {tagger.name}", total=steps, unit="step") as bar,
     ):
