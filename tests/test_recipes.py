@@ -1,5 +1,7 @@
 """The papers' recipes and their parts, on tiny encoders."""
 
+import pickle
+
 import numpy as np
 import pytest
 from samples import FILLER, TINY_TRANSFORMER, case, found, lessons, write, write_brat
@@ -111,10 +113,32 @@ def test_silver_data_loses_near_copies_and_other_labels(tmp_path):
         write(tmp_path / "tweets_txt" / f"{name}.txt", text)
     rows = "1\t6\t11\tENFERMEDAD\tgripe\n1\t14\t17\tSINTOMA\ttos\n2\t45\t50\tENFERMEDAD\tgripe\n"
     write(tmp_path / "mentions.tsv", "tweets_id\tbegin\tend\ttype\textraction\n" + rows)
-    silver = read_silver(str(tmp_path), [case("[asma](ENFERMEDAD 1)")], [scored])
+    silver = read_silver(tmp_path, [case("[asma](ENFERMEDAD 1)")], [scored])
     assert [found(document) for document in silver] == [[("gripe", "ENFERMEDAD")]]
     with pytest.raises(SpanlabError, match="with the corpus's labels"):
-        read_silver(str(tmp_path), [case("[perro](PET 1)")], [])
+        read_silver(tmp_path, [case("[perro](PET 1)")], [])
+
+
+def test_a_model_with_silver_data_is_not_reused_for_another_evaluation(tmp_path):
+    def identities(**settings):
+        taggers = [Tagger.create("ku-ed", **settings) for _ in range(2)]
+        for tagger, text in zip(taggers, ("one", "another"), strict=True):
+            tagger.keep_out([text])
+        return {store.fingerprint(tagger.identity()) for tagger in taggers}
+
+    assert len(identities(silver=tmp_path)) == 2 and len(identities()) == 1
+
+
+def test_a_folder_named_like_a_choice_does_not_change_the_key(tmp_path, monkeypatch):
+    before = Tagger.create("recipe").identity()
+    monkeypatch.chdir(write(tmp_path / "entities/a.txt", "").parents[1])
+    assert Tagger.create("recipe").identity() == before
+
+
+@pytest.mark.parametrize("name", Tagger.registry)
+def test_an_untrained_tagger_can_be_sent_to_a_worker(name):
+    tagger = Tagger.create(name)
+    assert pickle.loads(pickle.dumps(tagger)).identity() == tagger.identity()
 
 
 def test_adaptation_lowers_the_loss_of_the_model_that_it_saves(backbones):

@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from spanlab import Document, System, store
+from spanlab.analysis import searches
 from spanlab.bench import suite, tables
+from spanlab.experiments.search import as_study
 from spanlab.results import Result
 
 VERSIONS = sorted(Path(__file__).with_name("stored").glob("v*"))
@@ -35,6 +37,12 @@ def test_a_stored_result_still_opens():
     assert [mention[:4] for mention in result.predictions["007"]] == EXPECTED
     assert result.learned_from == {"a", "c"}
     assert result.table("history")["epoch"].tolist() == [1, 2, 3]
+
+
+def test_a_stored_search_still_opens():
+    study = store.read_manifest(VERSIONS[1] / "search.json", "search")
+    assert searches.ranked(study)["learning_rate"].tolist() == [0.01, 1e-07]
+    assert len(as_study(study["space"], study["trials"]).trials) == 2
 
 
 def test_a_stored_benchmark_still_opens():

@@ -7,6 +7,7 @@ from samples import TINY_TRANSFORMER, write, write_brat
 
 from spanlab import DictionaryTagger, SpanlabError, Study, score_entities, store
 from spanlab.experiments import experiment
+from spanlab.experiments.papers import PAPERS
 from spanlab.experiments.profiles import PROFILES, Profile
 
 
@@ -99,10 +100,19 @@ def test_settings_layer_from_tagger_to_variant_to_seed():
 
 
 @pytest.mark.parametrize(
-    ("system", "floor"), [("dictionary", 0.88), ("bilstm-crf", 0.86), ("transformer", 0.90)]
+    ("corpus", "system", "floor"),
+    [
+        ("livingner", "dictionary", 0.88),
+        ("livingner", "bilstm-crf", 0.86),
+        ("livingner", "transformer", 0.90),
+        ("livingner", "partner", 0.865),
+        ("livingner", "vaca-serrano", 0.91),
+        ("socialdisner", "ku-ed", 0.829),
+        ("meddocan", "bilstm-crf", 0.95),
+    ],
 )
-def test_the_recorded_predictions_reach_their_floors(public_data, system, floor):
-    study = Study("cpu", "livingner", results="reference")
+def test_the_recorded_predictions_reach_their_floors(public_data, corpus, system, floor):
+    study = Study("cpu", corpus, results="reference")
     result = study.tag([system])[system]
     assert score_entities(study.corpus.evaluation, result.predictions).scores().f1 >= floor
     assert not result.learned_from & {document.id for document in study.corpus.evaluation}
@@ -119,7 +129,13 @@ def test_the_record_serves_the_cpu_profile_and_a_fresh_dictionary_repeats_it(
 
 
 def test_the_record_was_made_with_todays_settings():
-    profile = Profile.named("cpu")
-    for system in profile.systems + profile.ablations:
-        record = experiment.recorded("livingner", system)
-        assert record.info["settings"] == profile.tagger(system).settings
+    profile, record = Profile.named("cpu"), store.bundled(str(experiment.REFERENCE))
+    paths = [path for path in record.glob("predictions/*/*.json") if "+" not in path.name]
+    assert {*profile.systems, *profile.ablations} <= {path.stem for path in paths}
+    for path in paths:
+        assert store.read_json(path)["settings"] == profile.tagger(path.stem).settings, path
+
+
+@pytest.mark.parametrize("name", PAPERS)
+def test_the_record_serves_each_paper_without_training(name, public_data):
+    assert set(PAPERS[name]("cpu").train()["result"]) == {"loaded from the reference record"}

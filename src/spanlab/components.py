@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Self, get_type_hints
+from typing import Any, ClassVar, Self, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -86,7 +86,9 @@ class Component(ABC):
 
     def identity(self) -> list[Any]:
         """All that decides the result apart from the data, files named in settings included."""
-        paths = [Path(v) for v in self.settings.values() if isinstance(v, str) and v]
+        hints = get_type_hints(type(self))  # a choice such as "all" is no path, whatever is here
+        free = [v for k, v in self.settings.items() if str in (hints[k], *get_args(hints[k]))]
+        paths = [Path(value) for value in free if isinstance(value, str) and value]
         stamps = [store.file_stamp(path) for path in paths if path.exists()]
         return [self.kind, self.name, self.revision, self.settings, stamps]
 

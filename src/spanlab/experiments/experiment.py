@@ -67,6 +67,8 @@ class Experiment:
 
     def _fingerprint(self, component: Tagger | Linker) -> str:
         data = (self.corpus.training, self._lexicon, self._unlabelled)
+        if isinstance(component, Tagger):
+            component.keep_out([document.text for document in self.corpus.evaluation])
         return store.fingerprint(component.identity(), *data)
 
     @cached_property

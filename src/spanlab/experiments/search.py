@@ -120,6 +120,7 @@ class Search:
         """It leaves out the number of trials, so that a study can be carried further."""
         method = "grid" if self.trials is None else (self.startup, self.prune)
         data = (self.corpus.training, self.pool)
+        self.tagger.keep_out([document.text for document in self.corpus.evaluation])
         return store.fingerprint(self.tagger.identity(), *data, list(self.space.items()), method)
 
     @cached_property

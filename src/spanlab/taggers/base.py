@@ -51,7 +51,7 @@ class Tagger(Component):
         return list(documents)
 
     def keep_out(self, evaluation: Sequence[str]) -> None:
-        """Name the texts to be scored, if the tagger reads data of its own that may copy them."""
+        """Give the texts to be scored, in case data that the tagger reads itself copies them."""
 
     def as_trained(self) -> "Tagger":
         """An untrained copy without the settings that act only after training."""

@@ -86,7 +86,7 @@ class NeuralTagger(Tagger):
         self.network: Network
         self.tags: list[str] = []
         self.history: Table = []
-        self.watch: Callable[[float], None] = lambda score: None
+        self.watch: Callable[[float], None] | None = None
         """Called with each epoch's tuning F1. It may raise, to abandon the fit."""
 
     @abstractmethod
@@ -137,7 +137,9 @@ class NeuralTagger(Tagger):
         from spanlab.taggers.training import train
 
         def tuning_f1() -> float:
-            self.watch(f1 := self._f1(tuning, held))
+            f1 = self._f1(tuning, held)
+            if self.watch:
+                self.watch(f1)
             return f1
 
         start = time.perf_counter()

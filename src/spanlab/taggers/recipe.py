@@ -1,5 +1,6 @@
 """A transformer with every part of the three papers' recipes as a setting."""
 
+import os
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -74,6 +75,7 @@ class RecipeTagger(TransformerTagger):
                 f"{self.name}: silver='self' labels the texts whose gold is set aside. "
                 "Set training_texts to how many keep theirs."
             )
+        self.silver = self.silver and os.path.expanduser(self.silver)  # noqa: PTH111 - keeps `./`
         self.losses: Table = []
         """The held-out loss during masked-language training, if there was any."""
         self._split = WordSplitter(self.words, {})
@@ -85,8 +87,16 @@ class RecipeTagger(TransformerTagger):
         is_adapted = bool(self.adaptation_tokens) and self.adapt_on != "training"
         return self.backbone == SMALL or is_adapted
 
+    @property
+    def _silver_path(self) -> Path | None:
+        return Path(self.silver) if self.silver and self.silver != SELF else None
+
+    def identity(self) -> list[Any]:
+        """Which silver texts are dropped depends on the texts to be scored."""
+        return [*super().identity(), *([self._scored] if self._silver_path else [])]
+
     def check(self) -> None:
-        if self.silver not in (None, SELF) and not Path(str(self.silver)).expanduser().exists():
+        if self._silver_path and not self._silver_path.exists():
             raise SpanlabError(
                 f"The silver data {self.silver} is missing. Give its path, or 'self'."
             )
@@ -128,9 +138,9 @@ class RecipeTagger(TransformerTagger):
             learning = list(map(by_word_forms, learning))
         if self.words == "hashtags":
             self._split = WordSplitter(self.words, count_words(d.text for d in documents))
-        if self.silver not in (None, SELF):
+        if self._silver_path:
             scored = [*self._scored, *(document.text for document in tuning)]
-            learning += read_silver(str(self.silver), documents, scored)
+            learning += read_silver(self._silver_path, documents, scored)
         self._is_training = True
         try:
             self._learn(documents, learning, tuning, unlabelled)
