@@ -95,6 +95,14 @@ def test_settings_layer_from_tagger_to_variant_to_seed():
     assert (mine.epochs, mine.backbone, mine.seed) == (7, "b", 3)
     assert (xlmr.epochs, xlmr.backbone) == (7, "FacebookAI/xlm-roberta-base")
     assert profile.systems[-1] == "transformer--mine"
+    mine = {"transformer--small": {"epochs": 2}, "bilstm-crf--a--b": {"crf": False}}
+    own = Profile.named("cpu", mine)  # names that the recipes' parts must leave alone
+    assert own.tagger("transformer--small") == own.tagger("transformer").untrained(epochs=2)
+    assert not own.tagger("bilstm-crf--a--b--seed1").crf
+    parts = Profile.named("cpu", {"small": {"epochs": 9}}).tagger("partner--small--bio--seed1")
+    assert (parts.backbone, parts.epochs, parts.scheme, parts.seed) == ("small", 9, "BIO", 1)
+    with pytest.raises(SpanlabError, match="Did you mean 'partner--bioes'"):
+        own.tagger("partner--bioess")
     with pytest.raises(SpanlabError, match="Did you mean 'transformer'"):
         Profile.named("cpu", {"tranformer": {"epochs": 1}})
 

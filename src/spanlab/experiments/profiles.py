@@ -19,6 +19,13 @@ PROFILES = tuple(_CONTENT["profiles"])
 _NAME = re.compile(r"[\w-]+")
 
 
+def _shared_parts(tagger: str) -> dict[str, dict[str, Any]]:
+    if tagger in ("dictionary", "bilstm-crf"):
+        return {}
+    backbones = {part: {"backbone": name} for part, name in _CONTENT["backbones"].items()}
+    return backbones | ({} if tagger == "transformer" else _CONTENT["parts"])
+
+
 @dataclass(frozen=True)
 class Profile:
     name: str
@@ -50,7 +57,7 @@ class Profile:
         )
         for system in overrides:
             build = profile.linker if system in Linker.registry else profile.tagger
-            is_part = system in _CONTENT["parts"]
+            is_part = system in _shared_parts("recipe")
             build(f"recipe--{system}" if is_part else system)  # refuses a bad name or setting now
         return profile
 
@@ -61,26 +68,27 @@ class Profile:
         """
         base, *parts = system.split("--")
         if base not in Tagger.registry:
-            raise unknown("system", system, self._known())
+            raise unknown("system", system, [*Tagger.registry, *_CONTENT["variants"]])
+        shared = _shared_parts(base)
         settings = {**self.settings.get(base, {}), **self.overrides.get(base, {})}
         for count, part in enumerate(parts, 1):
-            names = dict.fromkeys([f"{base}--{part}", "--".join([base, *parts[:count]])])
-            seed = re.fullmatch(r"seed(\d+)", part)
-            layers = [
-                {"seed": int(seed[1])} if seed else _CONTENT["parts"].get(part),
-                self.settings.get(part),
-                *(_CONTENT["variants"].get(name) for name in names),
-                *map(self.overrides.get, [part, *names]),
-            ]
-            if all(layer is None for layer in layers) and system not in self.overrides:
-                raise unknown("system", system, self._known(base))
+            so_far = "--".join([base, *parts[:count]])
+            names = dict.fromkeys([f"{base}--{part}", so_far])
+            layers = [_CONTENT["variants"].get(name) for name in names]
+            if seed := re.fullmatch(r"seed(\d+)", part):
+                layers = [{"seed": int(seed[1])}]
+            elif part in shared:
+                layers = [shared[part], self.settings.get(part), *layers, self.overrides.get(part)]
+            layers += map(self.overrides.get, names)
+            is_begun = any(name.startswith(f"{so_far}--") for name in self.overrides)
+            if all(layer is None for layer in layers) and not is_begun:
+                own = [n for n in (*_CONTENT["variants"], *self.overrides) if n.startswith(base)]
+                raise unknown(
+                    "system", so_far, dict.fromkeys([*own, *(f"{base}--{p}" for p in shared)])
+                )
             for layer in layers:
                 settings |= layer or {}
         return Tagger.create(base, **settings)
-
-    def _known(self, base: str = "transformer") -> list[str]:
-        parts = [f"{base}--{part}" for part in _CONTENT["parts"]]
-        return [*Tagger.registry, *_CONTENT["variants"], *self.overrides, *parts]
 
     def linker(self, name: str) -> Linker:
         return Linker.create(name, **self.overrides.get(name, {}))
