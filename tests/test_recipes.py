@@ -187,8 +187,8 @@ def test_an_ensemble_keeps_overlapping_mentions_through_saving_and_the_command(t
 
 
 def test_a_setting_goes_to_every_member_that_has_it():
-    pair = Tagger.create("vaca-serrano", epochs=1).with_seed(7).parts()
-    assert [(own.epochs, own.seed, own.scheme) for own in pair] == [(1, 7, "IO")] * 2
+    members = Tagger.create("vaca-serrano", epochs=1).with_seed(7).parts()
+    assert [(own.epochs, own.seed, own.scheme) for own in members] == [(1, 7, "IO")] * 3
     assert len(Tagger.create("vaca-serrano", backbone="one").parts()) == 1
     mixed = Tagger.create("ensemble", epochs=1).parts()
     assert [own.settings.get("epochs") for own in mixed] == [None, 1]

@@ -179,6 +179,7 @@ class Experiment:
         info["key"], info["seed"] = self._key, infos[0]["seed"]
         for name in ("training_seconds", "prediction_seconds"):
             info[name] = round(sum(own[name] for own in infos), 1)
+        info["unlabelled_documents"] = max(own["unlabelled_documents"] for own in infos)
         info["lexicon_documents"] = sorted({d for own in infos for d in own["lexicon_documents"]})
         learned = set().union(*(part.learned_from for part in parts))
         info["tuning_documents"] = [d for d in info["tuning_documents"] if d not in learned]

@@ -16,13 +16,14 @@ Settings = Mapping[str, Mapping[str, Any]]
 
 _CONTENT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 PROFILES = tuple(_CONTENT["profiles"])
+BACKBONES: dict[str, str] = _CONTENT["backbones"]
 _NAME = re.compile(r"[\w-]+")
 
 
 def _shared_parts(tagger: str) -> dict[str, dict[str, Any]]:
     if tagger in ("dictionary", "bilstm-crf"):
         return {}
-    backbones = {part: {"backbone": name} for part, name in _CONTENT["backbones"].items()}
+    backbones = {part: {"backbone": name} for part, name in BACKBONES.items()}
     return backbones | ({} if tagger == "transformer" else _CONTENT["parts"])
 
 

@@ -5,7 +5,7 @@ The backbones and budgets here suit a CPU. The `gpu` profile has the papers' own
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -22,7 +22,11 @@ _MBERT = "google-bert/bert-base-multilingual-cased"
 
 @dataclass(kw_only=True)
 class VacaSerranoTagger(EnsembleTagger):
-    """The union of two encoders that read whole documents in windows and vote within words."""
+    """Encoders that read whole documents in windows and vote within words.
+
+    The default is the paper's fourth run, which was the best of its five on our tuning slice:
+    three members, one of them adapted, of which two must agree.
+    """
 
     name = "vaca-serrano"
     member_defaults: ClassVar[Mapping[str, Any]] = {
@@ -42,8 +46,19 @@ class VacaSerranoTagger(EnsembleTagger):
     }
 
     members: list[str | dict[str, Any]] = field(
-        default_factory=lambda: [{"backbone": _MBERT}, {"backbone": "FacebookAI/xlm-roberta-base"}]
+        default_factory=lambda: [
+            {"backbone": _MBERT},
+            {"backbone": "FacebookAI/xlm-roberta-base"},
+            {"adaptation_tokens": 600_000},
+        ]
     )
+    votes: PositiveInt = 2
+
+    @classmethod
+    def configured(cls, settings: Mapping[str, Any]) -> Self:
+        """A `backbone` asks for the recipe on that encoder alone."""
+        alone = {"members": [{}], "votes": 1} if "backbone" in settings else {}
+        return super().configured({**alone, **settings})
 
 
 @dataclass(kw_only=True)

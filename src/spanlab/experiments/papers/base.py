@@ -22,7 +22,7 @@ from spanlab.analysis.claims import (
 from spanlab.corpora.loading import catalogue_name
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError, unknown
-from spanlab.experiments.profiles import Settings
+from spanlab.experiments.profiles import BACKBONES, Settings
 from spanlab.experiments.study import Study
 from spanlab.results import Result
 from spanlab.scoring.entities import score_entities
@@ -124,24 +124,25 @@ class Paper(ABC):
         """The mean strict score over the seeds, or its difference from that of `less`."""
         return over_seeds(self.tallies(runs), self.tallies(less), measure)
 
-    def basis(self, system: str, seeds: int) -> str:
-        """What a figure was measured on, such as "small encoder, 3 seeds"."""
-        names = [Path(name).name for name in self.result(system).backbones]
-        encoders = " and ".join("small encoder" if name == "small" else name for name in names)
-        return f"{encoders or system}, {seeds} seed{'s' * (seeds > 1)}"
+    def basis(self, system: str | Sequence[str], seeds: int) -> str:
+        """What a figure was measured on, such as "small, 3 seeds"."""
+        systems = [system] if isinstance(system, str) else system
+        short = {name: part for part, name in BACKBONES.items()}
+        names = [short.get(b, Path(b).name) for own in systems for b in self.result(own).backbones]
+        return f"{' + '.join(names or systems)}, {seeds} seed{'s' * (seeds > 1)}"
 
     def effect(
         self,
         claim: str,
         theirs: float | None,
-        system: str,
+        system: str | Sequence[str],
         pair: tuple[Runs, Runs] | str,
         measure: Measure = "f1",
     ) -> Claim:
         """A claim on the difference within a `pair` of runs, or of `system` from another system."""
         if not system or not pair:
             return untested(claim, "" if theirs is None else f"{theirs:+.3f}")
-        runs, less = (self.runs(system), self.runs(pair)) if isinstance(pair, str) else pair
+        runs, less = (self.runs(str(system)), self.runs(pair)) if isinstance(pair, str) else pair
         seeds = min(len(runs), len(less))
         ours = self.score(runs[:seeds], less[:seeds], measure)
         return difference(claim, theirs, ours, seeds, self.basis(system, seeds))

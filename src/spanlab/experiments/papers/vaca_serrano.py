@@ -113,10 +113,17 @@ class VacaSerrano(Paper):
     def _claims(self) -> Iterator[Claim]:
         plan, headline = self.plan, self.plan["headline"]
         yield self.level(
-            "The ensemble's strict F1 (published on the test split)",
+            "The recipe's strict F1, against the paper's best run on the test split",
             published("runs", "run 5"),
             self.score(self.runs(headline)[:1]),
             self.basis(headline, 1),
+        )
+        union = self._run("run 5")
+        yield self.level(
+            "The strict F1 of that run's own form, the union of two",
+            published("runs", "run 5"),
+            self.score(union),
+            self.basis([plan["first"], plan["second"]], len(union)),
         )
         yield from self._adaptation()
         yield self._hidden_spread()
@@ -171,13 +178,13 @@ class VacaSerrano(Paper):
         )
 
     def _ensembling(self) -> Iterator[Claim]:
-        headline = self.plan["headline"]
-        cases = [(headline, {run: self._run(run) for run in _RUNS})]
-        pair = [self.plan["clinical_vocabulary"], self.plan["general_vocabulary"]]
+        plan = self.plan
+        cases = [{r: ([plan[role] for role in own[1]], self._run(r)) for r, own in _RUNS.items()}]
+        pair = [plan["clinical_vocabulary"], plan["general_vocabulary"]]
         if all(pair) and not self.is_faithful:  # the same pattern, where there are enough seeds
             members = [self.runs(system) for system in pair]
             runs = {"run 2": members[0], "run 5": united(members), "run 3": united(members, 2)}
-            cases.append((pair[0], runs))
+            cases.append({run: (pair, own) for run, own in runs.items()})
         contrasts: list[tuple[str, str, str, Measure]] = [
             ("The union of two beats the first alone", "run 5", "run 2", "f1"),
             ("The filter raises precision", "run 3", "run 5", "precision"),
@@ -186,9 +193,10 @@ class VacaSerrano(Paper):
         ]
         for claim, first, second, measure in contrasts:
             theirs = gap("runs", first, second, _MEASURES[measure])
-            for system, runs in cases:
-                if first in runs:
-                    yield self.effect(claim, theirs, system, (runs[first], runs[second]), measure)
+            for case in cases:
+                if first in case:
+                    (systems, ours), (_, less) = case[first], case[second]
+                    yield self.effect(claim, theirs, systems, (ours, less), measure)
 
     def _cited(self) -> Claim:
         claim = "A BiLSTM-CRF over Flair and FastText embeddings on MEDDOCAN's test split"
