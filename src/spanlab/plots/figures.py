@@ -122,7 +122,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
     "adaptation-loss": partial(
         curves,
         title="Does the encoder learn the domain's language?",
-        axis="Masked-language loss on held-out text",
+        axis="Held-out masked-language loss",
         x="thousands of subwords read",
         hue="system",
         method="The text is a slice of the unlabelled pool that adaptation does not train on.",

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from spanlab.analysis import searches
-from spanlab.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, gap, published, signed
+from spanlab.analysis.claims import FAILS, HOLDS, UNTOLD, Claim, gap, published
 from spanlab.analysis.levels import subword_tally
 from spanlab.errors import unknown
 from spanlab.experiments.papers.base import (
@@ -16,6 +16,7 @@ from spanlab.experiments.papers.base import (
     PUBLISHED,
     Paper,
     Runs,
+    difference,
     estimates,
     united,
     untested,
@@ -56,7 +57,7 @@ class VacaSerrano(Paper):
         """The masked-language loss on held-out unlabelled text, while the encoder is adapted."""
         table = self.result(self.plan["adapted"]).table("losses")
         table = pd.DataFrame(columns=["tokens", "loss"]) if table is None else table
-        read = (table["tokens"] / 1000).map("{:g}".format)
+        read = (table["tokens"] / 1000).map("{:.0f}".format)
         columns = {"system": self.plan["adapted"], "thousands of subwords read": read}
         return pd.DataFrame(columns | {"value": table["loss"]})
 
@@ -169,13 +170,8 @@ class VacaSerrano(Paper):
             np.ptp([published("levels", name, measure) for name in _FIVE])
             for measure in ("strict F1", _TOKENS)
         )
-        return Claim(
-            "Backbones lie further apart in entity F1 than in token macro-F1 (direction only)",
-            f"{strict - macro:+.3f}",
-            signed(ours),
-            HOLDS if ours.low > 0 else FAILS if ours.high < 0 else UNTOLD,
-            f"{len(tokens)} backbones, 1 seed",
-        )
+        claim = "Backbones lie further apart in entity F1 than in token macro-F1"
+        return difference(claim, strict - macro, ours, 1, f"{len(tokens)} backbones, 1 seed")
 
     def _ensembling(self) -> Iterator[Claim]:
         plan = self.plan
