@@ -61,6 +61,9 @@ def run(
     given = dict(parameters or {})
     notebooks = {path: _metadata(path) for path in find_notebooks(names)}
     profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
+    if not corpus and profile != "demo":  # a run of one paper's notebook is about its corpus
+        preferred = {own.get("corpus") for own in notebooks.values()}
+        corpus = preferred.pop() if len(preferred) == 1 else None
     study = Study(
         profile,
         corpus,
