@@ -126,6 +126,11 @@ def file_stamp(path: Path) -> list[tuple[str, int, int]]:
     return [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in files]
 
 
+def stamp_if_path(name: str) -> list[tuple[str, int, int]] | None:
+    """The `file_stamp` of a model that is given by its path, and None for one given by name."""
+    return file_stamp(Path(name)) if Path(name).exists() else None
+
+
 def is_fresh_run() -> bool:
     return FRESH_SINCE in os.environ
 

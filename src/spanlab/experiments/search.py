@@ -136,7 +136,7 @@ class Search:
             stored += [record] if record and not store.is_fresh_run() else []
             studies = [store.read_manifest(own, "search") for own in stored if own.is_file()]
             studies = [study for study in studies if study["key"] == self.key]
-            study = max(studies, key=lambda own: len(own["trials"]), default=self._described([]))
+            study = max(studies or [self._described([])], key=lambda own: len(own["trials"]))
             done: list[Trial] = study["trials"]
             wanted = self.trials or len(self._grid)
             missing = sorted({*range(wanted)} - {trial["number"] for trial in done})

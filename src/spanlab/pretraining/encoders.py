@@ -75,7 +75,6 @@ def small_encoder(texts: Sequence[str], vocabulary: int | str, tokens: int) -> P
             )
             train(start, texts, masking, folder)
 
-    is_file = isinstance(vocabulary, str) and Path(vocabulary).exists()
-    stamp = store.file_stamp(Path(str(vocabulary))) if is_file else None
+    stamp = store.stamp_if_path(vocabulary) if isinstance(vocabulary, str) else None
     key = store.fingerprint(_REVISION, SMALL, texts, vocabulary, stamp, tokens)
     return store.cached("encoders", key, build)

@@ -42,8 +42,7 @@ class Masking:
 
 def adapted(backbone: str, texts: Sequence[str], masking: Masking) -> Path:
     """Train the encoder on the texts, or find it in the cache. Its folder also has the losses."""
-    stamp = store.file_stamp(Path(backbone)) if Path(backbone).exists() else None
-    key = store.fingerprint(_REVISION, backbone, stamp, texts, masking)
+    key = store.fingerprint(_REVISION, backbone, store.stamp_if_path(backbone), texts, masking)
     return store.cached("encoders", key, lambda folder: train(backbone, texts, masking, folder))
 
 

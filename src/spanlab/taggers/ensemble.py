@@ -35,6 +35,14 @@ def unite(predictions: Iterable[Sequence[Mention]], votes: int = 1) -> list[Ment
     return list({mention.start: mention for mention, _ in ranked}.values())
 
 
+def unite_documents(predictions: Sequence[Sequence[Document]], votes: int = 1) -> list[Document]:
+    """`unite` in each document, given every system's predictions for the same documents."""
+    return [
+        same[0].with_mentions(unite((document.mentions for document in same), votes))
+        for same in zip(*predictions, strict=True)
+    ]
+
+
 @dataclass(kw_only=True)
 class EnsembleTagger(Tagger):
     """Trains each of its `members` and unites their mentions.
@@ -117,10 +125,7 @@ class EnsembleTagger(Tagger):
         return whole
 
     def combined(self, predictions: Sequence[Sequence[Document]]) -> list[Document]:
-        return [
-            same[0].with_mentions(unite((document.mentions for document in same), self.votes))
-            for same in zip(*predictions, strict=True)
-        ]
+        return unite_documents(predictions, self.votes)
 
     def _fit(
         self, documents: Sequence[Document], lexicon: Sequence[Entry], unlabelled: Sequence[str]

@@ -137,7 +137,7 @@ def load_tokenizer(name: str) -> Tokenizer:
         def resolve(folder: Path) -> None:
             pretrained_tokenizer(name).backend_tokenizer.save(str(folder / "tokenizer.json"))
 
-        key = store.fingerprint(name, store.file_stamp(path) if path.exists() else None)
+        key = store.fingerprint(name, store.stamp_if_path(name))
         path = store.cached("tokenizers", key, resolve) / "tokenizer.json"
     try:
         content = path.read_text("utf-8-sig")

@@ -28,7 +28,7 @@ from spanlab.results import Result
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.intervals import Interval, Measure, over_seeds
 from spanlab.scoring.tally import Tally
-from spanlab.taggers.ensemble import unite
+from spanlab.taggers.ensemble import unite_documents
 from spanlab.taggers.rules import Rule, apply_rules
 
 PLANS = tomllib.loads(Path(__file__).with_name("plans.toml").read_text("utf-8"))
@@ -179,13 +179,7 @@ def untested(claim: str, theirs: str, cause: str = "needs the paper's backbones"
 
 def united(members: Sequence[Runs], votes: int = 1) -> Runs:
     """The meta-ensemble of the members, seed by seed, for the seeds that all of them have."""
-    return [
-        [
-            own[0].with_mentions(unite((d.mentions for d in own), votes))
-            for own in zip(*seed, strict=True)
-        ]
-        for seed in zip(*members, strict=False)
-    ]
+    return [unite_documents(seed, votes) for seed in zip(*members, strict=False)]
 
 
 def ruled(runs: Runs, rules: Collection[Rule]) -> Runs:

@@ -83,9 +83,8 @@ class KuEd(Paper):
     def _step(self, name: str) -> Runs:
         return self.runs(self.plan["ablated"] + _STEPS[name][0])
 
-    def _ceiling(self, name: str) -> Runs:
+    def _ceiling(self, name: str, counts: dict[str, int]) -> Runs:
         """What a tagger would predict if it gave each of the step's words the right tag."""
-        counts = count_words(document.text for document in self.study.corpus.training)
         split, best = WordSplitter(_STEPS[name][1], counts), []
         for document in self.gold:
             words = split(document.text)
@@ -96,10 +95,11 @@ class KuEd(Paper):
 
     @cached_property
     def steps(self) -> pd.DataFrame:
+        counts = count_words(document.text for document in self.study.corpus.training)
         rows: list[tuple[Any, ...]] = []
         for name in _STEPS:
             rows += [(name, self.plan["ablated"], self.score(self._step(name)))]
-            rows += [(name, "every word tagged rightly", self.score(self._ceiling(name)))]
+            rows += [(name, "every word tagged rightly", self.score(self._ceiling(name, counts)))]
         rows += [(_SIMPLE, PUBLISHED, published("tokenisation", "simple"))]
         rows += [(_CUTS, PUBLISHED, published("tokenisation", "improved"))]
         return estimates(rows, "words", "source")
