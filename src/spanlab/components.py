@@ -1,4 +1,4 @@
-"""What taggers and linkers share: checked settings, a registry of names, saving and loading."""
+"""What the parts of a system share: checked settings, a registry of names, saving and loading."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -14,6 +14,15 @@ from spanlab.documents import Document, Entry
 from spanlab.errors import SpanlabError, first_line, unknown
 
 MANIFEST = "spanlab.json"
+Table = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Predictions for gold documents, and tables without text for what spans cannot give."""
+
+    predictions: list[Document]
+    tables: dict[str, Table]
 
 
 def claim_model_folder(folder: Path) -> None:
@@ -91,6 +100,10 @@ class Component(ABC):
         paths = [Path(value) for value in free if isinstance(value, str) and value]
         stamps = [store.file_stamp(path) for path in paths if path.exists()]
         return [self.kind, self.name, self.revision, self.settings, stamps]
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return False
 
     def check(self) -> None:  # noqa: B027 - most components need nothing from outside
         """Fail now, before any training, if something that `fit` needs cannot be had."""

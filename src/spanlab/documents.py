@@ -11,10 +11,14 @@ Impact = Mapping[str, Codes]
 """The axes that a document answers with "Yes", each with its evidence codes."""
 
 
+NARROWER = "H"
+"""Among a mention's codes, it says that the mention is narrower than they are."""
+
+
 def parse_codes(value: str) -> Codes:
     """Read `562|1280`, `1280+562` or `1301|H` as a sorted set, so that equal sets are equal."""
     parts = {part.strip() for part in value.replace("+", "|").split("|")} - {""}
-    return tuple(sorted(parts, key=lambda part: (part == "H", part)))
+    return tuple(sorted(parts, key=lambda part: (part == NARROWER, part)))
 
 
 class Mention(NamedTuple):
@@ -97,7 +101,8 @@ class Corpus:
     """Splits of documents, plus a `lexicon` of training mentions that have no text.
 
     `errata` describes the mentions, and `near_copies` names the training documents, that were
-    dropped on loading.
+    dropped on loading. `nosocomial` has the document, start and end of the mentions that LivingNER
+    flags so.
     """
 
     name: str
@@ -106,6 +111,20 @@ class Corpus:
     lexicon: Sequence[Entry] = field(default=(), repr=False)
     errata: Sequence[str] = ()
     near_copies: Sequence[str] = ()
+    nosocomial: Sequence[tuple[str, int, int]] = field(default=(), repr=False)
+
+    def flagged(self) -> "Corpus":
+        """This corpus with the note "nosocomial" on each of those mentions."""
+        places = set(self.nosocomial)
+
+        def noted(document: Document) -> Document:
+            return document.with_mentions(
+                m._replace(notes="nosocomial") if (document.id, *m[:2]) in places else m
+                for m in document.mentions
+            )
+
+        splits = {name: list(map(noted, split)) for name, split in self.splits.items()}
+        return replace(self, splits=splits) if places else self
 
     @property
     def evaluation(self) -> list[Document]:

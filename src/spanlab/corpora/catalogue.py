@@ -38,13 +38,14 @@ class PublicCorpus:
 
 
 def _read_livingner(top: Path, errata: Errata) -> Corpus:
-    splits, lexicon = {}, []
+    splits, lexicon, nosocomial = {}, [], []
     for split, folder, prefix in (
         ("train", "training", "training"),
         ("valid", "valid", "validation"),
     ):
         texts = top / folder / "text-files"
         claims = tables.read_claims(top / folder / f"subtask2-Norm/{prefix}_entities_subtask2.tsv")
+        nosocomial += [(c.document, *c.mention[:2]) for c in claims if c.is_nosocomial]
         documents, textless = tables.with_texts(claims, text_files(texts), errata)
         if split == "valid":
             tables.require_texts(textless, texts)
@@ -53,7 +54,7 @@ def _read_livingner(top: Path, errata: Errata) -> Corpus:
             impacts = tables.read_impact(table)
             documents = [replace(d, impact=impacts.get(d.id, d.impact)) for d in documents]
         splits[split] = documents
-    return Corpus("livingner", splits, "valid", lexicon)
+    return Corpus("livingner", splits, "valid", lexicon, nosocomial=nosocomial)
 
 
 def _read_socialdisner(top: Path, errata: Errata) -> Corpus:

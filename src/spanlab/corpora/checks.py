@@ -23,6 +23,7 @@ class Claim(NamedTuple):
     path: Path
     line: int
     mark: str | None = None
+    is_nosocomial: bool = False
 
 
 @dataclass

@@ -27,6 +27,7 @@ _COLUMNS = {
     "code": ("code", "codes"),
     "confidence": ("confidence",),
     "mark": ("mark",),
+    "nosocomial": ("isN",),
 }
 _IMPACT_NAMES = dict(zip(IMPACT_AXES, ("Pet", "AnimalInjury", "Food", "Nosocomial"), strict=True))
 _FLOAT = re.compile(r"\d+\.0")
@@ -80,7 +81,8 @@ def read_claims(path: Path) -> list[Claim]:
     codes = [taxon or other for taxon, other in zip(taxa, others, strict=True)]
     mentions = _tuples(Mention, starts, ends, labels, codes, confidences, repeat(()), repeat(""))
     quoted = [text or None for text in cells["text"]]
-    return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"]))
+    flags = converted("nosocomial", lambda cell: cell.lower() == "true")
+    return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"], flags))
 
 
 def _filled(cell: str) -> str:

@@ -14,7 +14,7 @@ from spanlab.experiments.provenance import circumstances
 from spanlab.linking.base import Linker
 from spanlab.progress import say
 from spanlab.results import Result
-from spanlab.taggers.base import Evaluation, Tagger
+from spanlab.taggers.base import Tagger
 from spanlab.workers import Workers, completed, local_processes
 
 REFERENCE = Path("papermill_runs", "reference")
@@ -47,8 +47,7 @@ class Experiment:
 
     @property
     def _unlabelled(self) -> Sequence[str]:
-        is_used = isinstance(self.component, Tagger) and self.component.uses_unlabelled
-        return self.pool if is_used else ()
+        return self.pool if self.component.uses_unlabelled else ()
 
     @property
     def _lexicon(self) -> Sequence[Entry]:
@@ -157,10 +156,7 @@ class Experiment:
     def _evaluate(self, folder: Path) -> None:
         component = self.model()
         start = time.perf_counter()
-        if isinstance(component, Tagger):
-            evaluation = component.evaluate(self.inputs)
-        else:
-            evaluation = Evaluation(component.predict(self.inputs), {})
+        evaluation = component.evaluate(self.inputs)
         info = {
             "key": self._key,
             "corpus": self.corpus.name,

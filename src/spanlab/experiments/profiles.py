@@ -12,12 +12,19 @@ from spanlab.linking.base import Linker
 from spanlab.taggers.base import Tagger
 
 Settings = Mapping[str, Mapping[str, Any]]
-"""Settings by the name of a tagger, a part, a system or a linker."""
+"""Settings by the name of a tagger, a part or a system; or by `+` and a linker's name."""
 
 _CONTENT = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 PROFILES = tuple(_CONTENT["profiles"])
 BACKBONES: dict[str, str] = _CONTENT["backbones"]
-_NAME = re.compile(r"[\w-]+")
+LEAK = "leak"
+_NAME = re.compile(r"\+?[\w-]+")
+
+
+def _is_linker(key: str) -> bool:
+    """The `+` may be left out where no tagger has the same name."""
+    base = key.split("--")[0]
+    return key.startswith("+") or (base in Linker.registry and base not in Tagger.registry)
 
 
 def _shared_parts(tagger: str) -> dict[str, dict[str, Any]]:
@@ -34,6 +41,7 @@ class Profile:
     systems: list[str]
     ablations: list[str]
     tokenizers: list[str]
+    linkers: list[str]
     settings: Settings = field(default_factory=dict)
     overrides: Settings = field(default_factory=dict)
 
@@ -52,14 +60,21 @@ class Profile:
             )
         content = _CONTENT["profiles"][name]
         listed = [*content["systems"], *content["ablations"]]
-        added = [system for system in overrides if "--" in system and system not in listed]
-        profile = cls(
-            name, **content | {"systems": content["systems"] + added}, overrides=overrides
-        )
-        for system in overrides:
-            build = profile.linker if system in Linker.registry else profile.tagger
-            is_part = system in _shared_parts("recipe")
-            build(f"recipe--{system}" if is_part else system)  # refuses a bad name or setting now
+        overrides = {
+            f"+{key.lstrip('+')}" if _is_linker(key) else key: own for key, own in overrides.items()
+        }
+        listed += [f"+{linker}" for linker in content["linkers"]]
+        added = [key for key in overrides if "--" in key and key not in listed]
+        lists = {
+            "systems": content["systems"] + [key for key in added if not _is_linker(key)],
+            "linkers": content["linkers"] + [key[1:] for key in added if _is_linker(key)],
+        }
+        profile = cls(name, **content | lists, overrides=overrides)
+        for key in overrides:  # a bad name or setting is refused now
+            if _is_linker(key):
+                profile.linker(key[1:])
+            else:
+                profile.tagger(f"recipe--{key}" if key in _shared_parts("recipe") else key)
         return profile
 
     def tagger(self, system: str) -> Tagger:
@@ -92,4 +107,17 @@ class Profile:
         return Tagger.create(base, **settings)
 
     def linker(self, name: str) -> Linker:
-        return Linker.create(name, **self.overrides.get(name, {}))
+        """A linker's name, then any parts. `leak` changes its data, not its settings."""
+        base, *parts = name.split("--")
+        settings = {**self.settings.get(f"+{base}", {}), **self.overrides.get(f"+{base}", {})}
+        for part in parts:
+            key = f"+{base}--{part}"
+            layers = [own.get(key) for own in (_CONTENT["variants"], self.settings, self.overrides)]
+            if part != LEAK and all(layer is None for layer in layers):
+                known = [
+                    own[1:] for own in (*_CONTENT["variants"], *self.overrides) if own[0] == "+"
+                ]
+                raise unknown("linker", key[1:], dict.fromkeys([*Linker.registry, *known]))
+            for layer in layers:
+                settings |= layer or {}
+        return Linker.create(base, **settings)

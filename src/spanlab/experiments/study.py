@@ -1,6 +1,7 @@
 """A notebook's handle on one corpus under one profile: results in, figures out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -11,7 +12,7 @@ from spanlab import __version__, store
 from spanlab.corpora.catalogue import data_folder
 from spanlab.corpora.loading import catalogue_name, load_corpus
 from spanlab.corpora.pool import Pool, unlabelled_pool
-from spanlab.documents import Document
+from spanlab.documents import Document, entries
 from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.experiment import (
     REFERENCE,
@@ -20,7 +21,7 @@ from spanlab.experiments.experiment import (
     recorded,
     results_of,
 )
-from spanlab.experiments.profiles import Profile, Settings
+from spanlab.experiments.profiles import LEAK, Profile, Settings
 from spanlab.linking.base import Linker
 from spanlab.plots.markup import Prose
 from spanlab.results import Result
@@ -192,15 +193,13 @@ class Study:
         return found
 
     def linkers(self, names: Names = None) -> dict[str, Linker]:
-        return {name: self.profile.linker(name) for name in _listed(names, list(Linker.registry))}
+        return {name: self.profile.linker(name) for name in _listed(names, self.profile.linkers)}
 
     def link(self, linkers: Names = None, mentions: str = GOLD) -> dict[str, Result]:
         """Each linker's codes for the gold mentions, or for those that a system found."""
         chosen, inputs = self.linkers(linkers), self._mentions(mentions)
         names = {linker: f"{mentions}+{linker}" for linker in chosen}
-        experiments = {
-            n: Experiment(n, chosen[own], self.corpus, inputs) for own, n in names.items()
-        }
+        experiments = {n: self._linking(n, chosen[own], inputs) for own, n in names.items()}
         self._gather(list(experiments), experiments)
         return {linker: self.results[name] for linker, name in names.items()}
 
@@ -283,6 +282,13 @@ class Study:
         tagger = self.profile.tagger(system)
         unlabelled = self.pool.texts if tagger.uses_unlabelled else ()
         return Experiment(system, tagger, self.corpus, self.corpus.evaluation, unlabelled)
+
+    def _linking(self, name: str, linker: Linker, inputs: Sequence[Document]) -> Experiment:
+        corpus = self.corpus.flagged()
+        if LEAK in name.rpartition("+")[2].split("--"):
+            corpus = replace(corpus, lexicon=[*corpus.lexicon, *entries(corpus.evaluation)])
+        unlabelled = self.pool.texts if linker.uses_unlabelled else ()
+        return Experiment(name, linker, corpus, inputs, unlabelled)
 
     def _mentions(self, source: str) -> list[Document]:
         if source == GOLD:

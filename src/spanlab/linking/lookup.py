@@ -7,11 +7,11 @@ from pathlib import Path
 
 from spanlab import store
 from spanlab.documents import Codes, Entry
-from spanlab.linking.base import Linker
+from spanlab.linking.base import Link, Linker, Occurrence
 from spanlab.text.words import fold
 
 
-def commonest_codes(examples: Sequence[Entry]) -> dict[str, dict[str, Codes]]:
+def commonest_codes(examples: Sequence[Entry | Occurrence]) -> dict[str, dict[str, Codes]]:
     """For each label and folded mention, the codes that it most often had."""
     votes: dict[tuple[str, str], Counter[Codes]] = defaultdict(Counter)
     for entry in examples:
@@ -28,11 +28,11 @@ class LookupLinker(Linker):
 
     name = "lookup"
 
-    def _learn(self, examples: Sequence[Entry]) -> None:
+    def _learn(self, examples: Sequence[Occurrence], unlabelled: Sequence[str]) -> None:
         self.table = commonest_codes(examples)
 
-    def _link(self, mentions: Sequence[Entry]) -> list[Codes]:
-        return [tuple(self.table.get(m.label, {}).get(fold(m.text), ())) for m in mentions]
+    def _link(self, mentions: Sequence[Occurrence]) -> list[Link]:
+        return [Link(tuple(self.table.get(m.label, {}).get(fold(m.text), ()))) for m in mentions]
 
     def _write(self, folder: Path) -> None:
         store.write_json(folder / "table.json", self.table)

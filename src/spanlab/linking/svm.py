@@ -11,9 +11,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
 from spanlab import store
-from spanlab.documents import Codes, Entry
 from spanlab.errors import SpanlabError
-from spanlab.linking.base import Linker
+from spanlab.linking.base import Link, Linker, Occurrence
 from spanlab.linking.lookup import commonest_codes
 from spanlab.progress import progress
 from spanlab.text.words import fold
@@ -47,7 +46,7 @@ class SvmLinker(Linker):
             analyzer="char_wb", ngram_range=sizes, sublinear_tf=True, vocabulary=vocabulary
         )
 
-    def _learn(self, examples: Sequence[Entry]) -> None:
+    def _learn(self, examples: Sequence[Occurrence], unlabelled: Sequence[str]) -> None:
         table = commonest_codes(examples)
         self._tfidf = self._vectorizer().fit([text for own in table.values() for text in own])
         self._classes = sorted({(label, c) for label, own in table.items() for c in own.values()})
@@ -65,7 +64,7 @@ class SvmLinker(Linker):
         self._weights = sparse.vstack(rows).T.tocsr()
         self._intercepts = np.array(intercepts)
 
-    def _link(self, mentions: Sequence[Entry]) -> list[Codes]:
+    def _link(self, mentions: Sequence[Occurrence]) -> list[Link]:
         keys = {(m.label, m.text): (m.label, fold(m.text)) for m in mentions}
         distinct, answers = sorted({key for key in keys.values() if key[1]}), {}
         labels = np.array([label for label, _ in self._classes])
@@ -78,7 +77,7 @@ class SvmLinker(Linker):
             choices, has_evidence = allowed.sum(axis=1), np.diff(features.indptr) > 0
             for row in np.flatnonzero((choices == 1) | (choices > 1) & has_evidence):
                 answers[block[row]] = self._classes[best[row]][1]
-        return [answers.get(keys[m.label, m.text], ()) for m in mentions]
+        return [Link(answers.get(keys[m.label, m.text], ())) for m in mentions]
 
     def _write(self, folder: Path) -> None:
         ngrams = self._tfidf.get_feature_names_out().tolist()

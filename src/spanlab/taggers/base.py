@@ -2,22 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
-from spanlab.components import Component
+from spanlab.components import Component, Evaluation
 from spanlab.documents import Document, Entry
 from spanlab.errors import SpanlabError
 from spanlab.text.passages import apart, passages
-
-Table = list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """Predictions for gold documents, and tables without text for what spans cannot give."""
-
-    predictions: list[Document]
-    tables: dict[str, Table]
 
 
 @dataclass(kw_only=True)
@@ -36,10 +26,6 @@ class Tagger(Component):
 
     @property
     def uses_lexicon(self) -> bool:
-        return False
-
-    @property
-    def uses_unlabelled(self) -> bool:
         return False
 
     def tuning_documents(self, documents: Sequence[Document]) -> list[Document]:

@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Self
 
 from pydantic import PositiveInt
 
+from spanlab.components import Evaluation
 from spanlab.documents import Document, Entry, Mention
 from spanlab.errors import SpanlabError, unknown
-from spanlab.taggers.base import Evaluation, Tagger
+from spanlab.taggers.base import Tagger
 
 
 def unite(predictions: Iterable[Sequence[Mention]], votes: int = 1) -> list[Mention]:

@@ -3,24 +3,25 @@
 Nothing here imports torch, which stored results and 8-bit tagging can do without.
 """
 
-import random
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from spanlab import store
+from spanlab.components import Evaluation, Table
 from spanlab.corpora.loading import hold_out
 from spanlab.documents import Document, Entry, Mention, in_batches
 from spanlab.progress import progress
 from spanlab.scoring.entities import score_entities
-from spanlab.taggers.base import Evaluation, Table, Tagger
-from spanlab.text.batches import Array, by_token_budget
+from spanlab.taggers.base import Tagger
+from spanlab.taggers.plan import Example, planned
+from spanlab.text.batches import Array
 from spanlab.text.tags import Scheme, tag_set, to_tags
 from spanlab.text.windows import Window, check_overlap, windows
 from spanlab.text.words import Spans
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 Infer = Callable[[Sequence[Array]], list[Array]]
 """Gives each sequence of inputs a row of output for each token."""
 
-_MIN_STEPS_PER_EPOCH = 40
 _BIO: Scheme = "BIO"
 
 
@@ -43,12 +43,6 @@ class Encoded:
     spans: Spans
     inputs: Array
     windows: list[Window]
-
-
-class Example(NamedTuple):
-    inputs: Array
-    targets: Array
-    has_mention: bool
 
 
 @dataclass(kw_only=True)
@@ -147,9 +141,9 @@ class NeuralTagger(Tagger):
         with seeded(self.seed):
             texts = [document.text for document in documents]
             self._build(texts, unlabelled or texts)
-            plan = self._plan(list(self._examples(learning)))
+            plan = planned(self, list(self._examples(learning)))
             held = [encoded for _, encoded in self._encoded([d.with_mentions(()) for d in tuning])]
-            self.history = train(self, plan, tuning_f1 if tuning else None, start)
+            self.history = train(self.network, self, plan, tuning_f1 if tuning else None, start)
             self._calibrate(_sequences(held))
 
     def _examples(self, documents: Sequence[Document]) -> Iterator[Example]:
@@ -164,22 +158,6 @@ class NeuralTagger(Tagger):
     def _encoded(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Encoded]]:
         for chunk in _chunks(documents, f"Reading for {self.name}"):
             yield from zip(chunk, self._encode(chunk), strict=True)
-
-    def _plan(self, examples: list[Example]) -> list[list[list[Example]]]:
-        """The batches of every epoch. A small corpus gets smaller batches, and so enough steps."""
-        generator, epochs = random.Random(self.seed), []
-        for _ in range(self.epochs):
-            chosen = [e for e in examples if e.has_mention or generator.random() < self.negatives]
-            generator.shuffle(chosen)
-            if size := self.batch_size:
-                epochs.append([chosen[i : i + size] for i in range(0, len(chosen), size)])
-                continue
-            lengths = [len(example.targets) for example in chosen]
-            budget = min(self.batch_tokens, sum(lengths) // _MIN_STEPS_PER_EPOCH)
-            batches = [[chosen[i] for i in batch] for batch in by_token_budget(lengths, budget)]
-            generator.shuffle(batches)
-            epochs.append(batches)
-        return epochs
 
     def _f1(self, gold: Sequence[Document], encoded: list[Encoded]) -> float:
         outputs = zip(encoded, outputs_of(encoded, self.network.infer), strict=True)

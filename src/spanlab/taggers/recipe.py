@@ -11,12 +11,13 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from spanlab import store
+from spanlab.components import Evaluation, Table
 from spanlab.documents import Document, Entry, Mention
 from spanlab.errors import SpanlabError
 from spanlab.pretraining.encoders import SMALL, small_encoder, vocabulary_of
 from spanlab.scoring.tokens import tally_confusions
 from spanlab.taggers.aggregation import Aggregation
-from spanlab.taggers.base import Evaluation, Table, Tagger
+from spanlab.taggers.base import Tagger
 from spanlab.taggers.labels import by_word_forms, read_silver
 from spanlab.taggers.neural import Encoded, outputs_of
 from spanlab.taggers.rules import Rule, apply_rules

@@ -1,4 +1,4 @@
-"""A tagger's network in torch, and the loop that trains it."""
+"""A network in torch, and the loop that trains it."""
 
 import math
 import time
@@ -6,20 +6,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
 
+from spanlab.components import Table
 from spanlab.devices import attention_for_any_shape, fast_precision, reuse_freed_memory
 from spanlab.errors import Diverged
 from spanlab.optimiser import stepper
 from spanlab.progress import progress
-from spanlab.taggers.base import Table
+from spanlab.taggers.plan import Example, Schedule
 from spanlab.text.batches import Array, Passes, in_order
-
-if TYPE_CHECKING:
-    from spanlab.taggers.neural import Example, NeuralTagger
 
 _GPU_TOKENS = 32_768
 
@@ -48,14 +46,18 @@ class Network(ABC):
         """The optimiser's groups while training on the sequences. The first is the tagger's own."""
         yield [{"params": [weight for weight in self.module.parameters() if weight.requires_grad]}]
 
+    def row_count(self, sequence: Array) -> int:
+        return len(sequence)
+
     def infer(self, sequences: Sequence[Array]) -> list[Array]:
         """Each sequence's `rows`."""
         lengths = [len(sequence) for sequence in sequences]
+        counts = [self.row_count(sequence) for sequence in sequences]
 
         def work(batches: list[list[int]]) -> list[Array]:
             # Nothing is fetched until all is queued, so that a GPU never waits for Python.
             outputs = [self.rows([sequences[index] for index in batch]) for batch in batches]
-            cuts = (np.cumsum([lengths[index] for index in batch[:-1]]) for batch in batches)
+            cuts = (np.cumsum([counts[index] for index in batch[:-1]]) for batch in batches)
             split = [np.split(o.cpu().numpy(), c) for o, c in zip(outputs, cuts, strict=True)]
             return in_order(batches, split)
 
@@ -69,10 +71,11 @@ class Network(ABC):
 
 
 def gradients(
-    network: Network, batch: Sequence["Example"], passes: Passes, reset: Callable[[], None]
+    network: Network, batch: Sequence[Example], passes: Passes, reset: Callable[[], None]
 ) -> torch.Tensor:
     """Leave the gradient of the batch's mean loss, in however many passes. Returns the sum."""
-    lengths = [len(example.targets) for example in batch]
+    lengths = [len(example.inputs) for example in batch]
+    targets = sum(len(example.targets) for example in batch)
 
     def work(parts: list[list[int]]) -> torch.Tensor:
         reset()
@@ -82,7 +85,7 @@ def gradients(
                 loss = network.loss(
                     [batch[i].inputs for i in part], [batch[i].targets for i in part]
                 )
-            torch.autograd.backward(loss / sum(lengths))
+            torch.autograd.backward(loss / targets)
             losses.append(loss.detach())
         return torch.stack(losses).sum()
 
@@ -90,8 +93,9 @@ def gradients(
 
 
 def train(
-    tagger: "NeuralTagger",
-    plan: Sequence[Sequence[Sequence["Example"]]],
+    network: Network,
+    schedule: Schedule,
+    plan: Sequence[Sequence[Sequence[Example]]],
     tuning_f1: Callable[[], float] | None,
     start: float,
 ) -> Table:
@@ -99,7 +103,7 @@ def train(
 
     A row's `seconds` count from `start`, less the time spent in `tuning_f1`.
     """
-    network, steps, passes = tagger.network, sum(map(len, plan)), Passes(2**31)
+    steps, passes = sum(map(len, plan)), Passes(2**31)
     inputs = [example.inputs for batches in plan for batch in batches for example in batch]
     history: Table = []
     best_f1, best_epoch, best = -1.0, 0, []
@@ -107,16 +111,16 @@ def train(
     with (
         attention_for_any_shape(),
         network.learning(inputs) as groups,
-        progress(None, f"Training {tagger.name}", total=steps, unit="step") as bar,
+        progress(None, f"Training {schedule.name}", total=steps, unit="step") as bar,
     ):
         weights = [weight for group in groups for weight in group["params"]]
         step, reset = stepper(
             groups,
             steps,
-            tagger.learning_rate,
-            warmup=tagger.warmup,
-            weight_decay=tagger.weight_decay,
-            epsilon=tagger.adam_epsilon,
+            schedule.learning_rate,
+            warmup=schedule.warmup,
+            weight_decay=schedule.weight_decay,
+            epsilon=schedule.adam_epsilon,
         )
         for epoch, batches in enumerate(plan, 1):
             network.module.train()
@@ -128,7 +132,7 @@ def train(
             reset()
             loss = float(sum(losses)) / max(1, sum(len(e.targets) for b in batches for e in b))
             if not math.isfinite(loss):
-                raise Diverged(f"{tagger.name} diverged. Lower its learning_rate.")
+                raise Diverged(f"{schedule.name} diverged. Lower its learning_rate.")
             paused = time.perf_counter()
             f1 = tuning_f1() if tuning_f1 else None
             seconds = round(paused - start, 2)
@@ -139,7 +143,7 @@ def train(
             if (f1 or 0) >= best_f1:  # the copy stays off the GPU, whose memory is the scarcer
                 best_f1, best_epoch = f1 or 0, epoch
                 best = [weight.detach().to("cpu", copy=True) for weight in weights]
-            elif epoch - best_epoch >= tagger.patience:
+            elif epoch - best_epoch >= schedule.patience:
                 bar.total = bar.n  # or a notebook would show the bar as failed
                 break
         with torch.no_grad():

@@ -10,13 +10,13 @@ from safetensors.numpy import load_file, save_file
 from tokenizers import Tokenizer
 
 from spanlab import store
+from spanlab.components import Evaluation, Table
 from spanlab.documents import Document, Mention
 from spanlab.machine import has_gpu
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.tokens import Confusion, confusions
 from spanlab.taggers.aggregation import Aggregation, aggregate
 from spanlab.taggers.architectures import is_supported
-from spanlab.taggers.base import Evaluation, Table
 from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
 from spanlab.text.batches import Array
 from spanlab.text.framing import Framing
