@@ -50,32 +50,28 @@ def _figures(args: Namespace) -> None:
 
 def _train(args: Namespace) -> None:
     from spanlab.components import claim_model_folder
-    from spanlab.linking.base import Linker
-    from spanlab.systems.system import System
-    from spanlab.taggers.base import Tagger
+    from spanlab.systems.assembly import trained_system
 
     claim_model_folder(args.out)
-    settings = _parameters(args.parameter) | ({"backbone": args.backbone} if args.backbone else {})
-    tagger = Tagger.create(args.tagger, **settings)
-    linker = Linker.create(args.linker) if args.linker else None
-    if args.seed is not None:
-        tagger, linker = tagger.with_seed(args.seed), linker and linker.with_seed(args.seed)
-    System(tagger, linker).fit_corpus(args.corpus).save(args.out)
+    options = {name: vars(args)[name] for name in ("backbone", "terminology", "evidence", "seed")}
+    names, settings = (args.tagger, args.linker, args.impact), _parameters(args.parameter)
+    trained_system(args.corpus, *names, settings=settings, **options).save(args.out)
     print(f"Saved the model in {args.out}")
 
 
 def _tag(args: Namespace) -> None:
-    from spanlab.systems.tagging import tag_files
+    from spanlab.systems.tagging import IMPACT_FILE, tag_files
 
     written = tag_files(args.model, args.input, args.out, exact=args.exact, workers=args.workers)
     for path, count in written.items():
-        print(f"Wrote {count:,} mentions to {path}")
+        print(f"Wrote {count:,} {'cases' if path.name == IMPACT_FILE else 'mentions'} to {path}")
 
 
 def _link(args: Namespace) -> None:
     from spanlab.systems.files import link_file
 
-    coded, count = link_file(args.model, args.mentions, args.out, args.texts)
+    options = {"details": args.details, "min_confidence": args.min_confidence}
+    coded, count = link_file(args.model, args.mentions, args.out, args.texts, **options)
     print(f"Wrote {count:,} mentions to {args.out}; {count - coded:,} got no code")
 
 
@@ -137,10 +133,13 @@ def _parser() -> ArgumentParser:
     )
     add("--corpus", required=True, help=_CORPUS)
     add("--out", type=Path, required=True, metavar="MODEL")
-    add("--linker", help="lookup or svm")
+    add("--linker", help="retrieval, svm, lookup, or a paper's: transformer, sgd-svm or partner")
+    add("--terminology", help="auto, none, ncbi-taxonomy, ncbi-taxonomy-spanish, or a path")
+    add("--impact", help="mentions (the default, given a linker and labels), documents or none")
+    add("--evidence", metavar="DIR", help="IOB2 sentences from which to learn clinical impact")
     add("--backbone", help="the transformer's encoder, by Hugging Face name or folder")
     add("--seed", type=int)
-    add("-p", "--parameter", **pairs, help="set one of the tagger's settings")
+    add("-p", "--parameter", **pairs, help="set the tagger's NAME, or linker.NAME or impact.NAME")
 
     add = command(_tag, "Tag a text file or a folder of them; link too if the model has a linker.")
     add("model", type=Path, metavar="MODEL")
@@ -158,6 +157,8 @@ def _parser() -> ArgumentParser:
     add(
         "--texts", type=Path, metavar="DIR", help="the documents, to read and check the mentions in"
     )
+    add("--details", action="store_true", help="add each name, confidence and the runners-up")
+    add("--min-confidence", type=float, metavar="P", help="give no code below this confidence")
 
     add = command(_score, "Score predictions against gold.")
     add("gold", metavar="GOLD", help="a table, or a corpus by name or path")
@@ -183,7 +184,7 @@ def _parser() -> ArgumentParser:
         nargs="*",
         metavar="WORK",
         help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
-        "rerun (default: all of these), commands, levers or gpu",
+        "linking, rerun (default: all of these), commands, levers or gpu",
     )
     add("--corpus", help=f"{_CORPUS} (default: livingner if it is at hand, else demo)")
     add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")

@@ -39,6 +39,11 @@ def claim_model_folder(folder: Path) -> None:
     store.require_writable(folder)
 
 
+def saved_files(folder: Path) -> list[str]:
+    """What a component wrote, so that a file which was lost is not taken for one never made."""
+    return list(store.read_manifest(folder / MANIFEST, "component")["files"])
+
+
 @dataclass(kw_only=True)
 class Component(ABC):
     """Settings in the constructor, then `fit`, `predict`, `save` and `load`."""

@@ -21,6 +21,10 @@ def parse_codes(value: str) -> Codes:
     return tuple(sorted(parts, key=lambda part: (part == NARROWER, part)))
 
 
+def without_mark(codes: Codes) -> Codes:
+    return tuple(code for code in codes if code != NARROWER) or codes
+
+
 class Mention(NamedTuple):
     """A labelled span. Offsets count code points and `end` is exclusive.
 

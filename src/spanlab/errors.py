@@ -9,7 +9,7 @@ class SpanlabError(ValueError):
 
 
 class Diverged(SpanlabError):
-    """Training gave a loss that is not a number."""
+    """These settings gave no model, as when the loss is not a number."""
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> SpanlabError:

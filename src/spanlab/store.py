@@ -17,7 +17,14 @@ from platformdirs import user_cache_path
 
 from spanlab.errors import SpanlabError
 
-FORMAT_VERSIONS = {"component": 2, "system": 1, "result": 1, "benchmark": 1, "search": 1}
+FORMAT_VERSIONS = {
+    "component": 2,
+    "system": 1,
+    "result": 1,
+    "benchmark": 1,
+    "search": 1,
+    "terminology": 1,
+}
 """The version that this release writes of each format that users keep."""
 
 FRESH_SINCE = "SPANLAB_FRESH_SINCE"
@@ -93,12 +100,16 @@ def read_manifest(path: Path, kind: str) -> dict[str, Any]:
             f"{path.parent} holds no spanlab {kind}: {path.name} is missing or of another kind. "
             "Give what spanlab wrote."
         )
-    if content["version"] > FORMAT_VERSIONS[kind]:
+    require_version(path, kind, content["version"])
+    return content
+
+
+def require_version(path: Path, kind: str, version: int) -> None:
+    if version > FORMAT_VERSIONS[kind]:
         raise SpanlabError(
-            f"{path} has format version {content['version']}, and this release reads up to "
+            f"{path} has format version {version}, and this release reads up to "
             f"{FORMAT_VERSIONS[kind]}. Upgrade spanlab."
         )
-    return content
 
 
 def fingerprint(*parts: Any) -> str:

@@ -54,6 +54,7 @@ def outcomes(corpus: Corpus, results: Results) -> pd.DataFrame:
                 system=name,
                 frequency=frequencies(gold, (e for e in training if e.document in known)),
                 found=[key in codes for key in keys],
+                answer=[codes.get(key, ()) for key in keys],
                 coded=[codes.get(key) == own for key, own in zip(keys, gold["codes"], strict=True)],
             )
         )

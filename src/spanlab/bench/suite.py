@@ -54,6 +54,8 @@ def benchmark(
                     found[recipe] = measured(contender)
                     say(f"{name}, {recipe}: {found[recipe].seconds:.2f} s")
                 rows += compared(name, found)
+    if not rows:
+        raise SpanlabError(f"{corpus} has no codes to link. Choose another corpus or work.")
     import torch  # noqa: F401 - for the device and the threads in `circumstances`
     import transformers  # noqa: F401
 

@@ -105,6 +105,15 @@ def _bootstrap(task: Task) -> Iterator[Contest]:
     yield "bootstrap", {recipe: _call("scores.bootstrap", task, recipe) for recipe in recipes}
 
 
+def _linking(task: Task) -> Iterator[Contest]:
+    if task.corpus.has_codes:
+        yield (
+            "link-indexing",
+            {OURS: _call("linking.fit", task), "careful": _call("linking.fit_peer", task)},
+        )
+        yield "linking", {OURS: _call("linking.link", task)} | _peers("linking.nearest", task)
+
+
 def _rerun(task: Task) -> Iterator[Contest]:
     """The demo, twice. The first run finds an empty cache."""
     arguments = ("run", *task.size.run, "--out", task.folder / "run")
@@ -167,6 +176,7 @@ WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
     "taggers": _taggers,
     "scoring": _scoring,
     "bootstrap": _bootstrap,
+    "linking": _linking,
     "rerun": _rerun,
     "commands": _commands,
     "levers": _levers,

@@ -139,15 +139,30 @@ def require_texts(textless: list[Claim], folder: Path) -> None:
         )
 
 
-def submission_header(with_codes: bool) -> str:
-    return "filename\tmark\tlabel\toff0\toff1\tspan" + ("\tNCBITax\n" if with_codes else "\n")
-
-
-def submission_row(name: str, mark: str, mention: Mention, text: str, with_codes: bool) -> str:
-    """One line of LivingNER's submission format, which has no quoting."""
-    cells = [name, mark, mention.label, str(mention.start), str(mention.end), text]
-    cells += ["|".join(mention.codes)] if with_codes else []
+def _line(cells: Iterable[str]) -> str:
+    """LivingNER's submission formats have no quoting."""
     return "\t".join(" ".join(cell.splitlines()).replace("\t", " ") for cell in cells) + "\n"
+
+
+def submission_header(with_codes: bool, more: Iterable[str] = ()) -> str:
+    columns = ["filename", "mark", "label", "off0", "off1", "span", "NCBITax"]
+    return _line([*columns[: None if with_codes else -1], *more])
+
+
+def submission_row(
+    name: str, mark: str, mention: Mention, text: str, with_codes: bool, more: Iterable[str] = ()
+) -> str:
+    cells = [name, mark, mention.label, str(mention.start), str(mention.end), text]
+    return _line([*cells, *(["|".join(mention.codes)] if with_codes else []), *more])
+
+
+def impact_header() -> str:
+    return _line(["filename", *(c for n in _IMPACT_NAMES.values() for c in (f"is{n}", f"{n}IDs"))])
+
+
+def impact_row(name: str, impact: Impact) -> str:
+    answers = (("Yes" if a in impact else "No", "+".join(impact.get(a, ()))) for a in IMPACT_AXES)
+    return _line([name, *(cell or "NA" for pair in answers for cell in pair)])
 
 
 def read_impact(path: Path) -> dict[str, Impact]:

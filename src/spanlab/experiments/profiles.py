@@ -42,6 +42,7 @@ class Profile:
     ablations: list[str]
     tokenizers: list[str]
     linkers: list[str]
+    terminology: str
     settings: Settings = field(default_factory=dict)
     overrides: Settings = field(default_factory=dict)
 
@@ -106,7 +107,7 @@ class Profile:
                 settings |= layer or {}
         return Tagger.create(base, **settings)
 
-    def linker(self, name: str) -> Linker:
+    def linker(self, name: str, terminology: str | None = None) -> Linker:
         """A linker's name, then any parts. `leak` changes its data, not its settings."""
         base, *parts = name.split("--")
         settings = {**self.settings.get(f"+{base}", {}), **self.overrides.get(f"+{base}", {})}
@@ -120,4 +121,6 @@ class Profile:
                 raise unknown("linker", key[1:], dict.fromkeys([*Linker.registry, *known]))
             for layer in layers:
                 settings |= layer or {}
-        return Linker.create(base, **settings)
+        linker = Linker.create(base, **settings)
+        is_left_open = "terminology" in linker.settings.keys() - settings.keys()
+        return linker.untrained(terminology=terminology) if terminology and is_left_open else linker

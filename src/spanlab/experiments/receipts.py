@@ -14,6 +14,7 @@ from spanlab.corpora.catalogue import CATALOGUE, data_folder
 from spanlab.documents import Corpus
 from spanlab.experiments.experiment import REFERENCE
 from spanlab.experiments.study import figures_folder
+from spanlab.terminology.catalogue import FILES
 
 
 def surroundings(corpus: Corpus, parameters: Mapping[str, Any]) -> str:
@@ -25,7 +26,8 @@ def surroundings(corpus: Corpus, parameters: Mapping[str, Any]) -> str:
     paths = [os.path.expanduser(text) for text in _texts(parameters)]  # noqa: PTH111
     if data := data_folder():
         pool = CATALOGUE.items() if corpus.name in CATALOGUE else ()
-        names = ["vocabularies", *(n for name, public in pool for n in (name, public.archive))]
+        names = ["vocabularies", *FILES, *FILES.values()]
+        names += [n for name, public in pool for n in (name, public.archive)]
         paths += [str(data / name) for name in names]
     # Unlike pathlib, os.path has an answer for any text, however little it is like a path.
     files = [store.file_stamp(Path(path)) for path in filter(os.path.exists, paths)]

@@ -70,6 +70,7 @@ def run(
         settings=given.get("settings"),
         results=given.get("results", "auto"),
         workers=workers,
+        terminology=given.get("terminology"),
     )
     say(study.corpus.describe())
     out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
@@ -138,7 +139,7 @@ def _checked(
         if paper := _metadata(path).get("paper"):
             from spanlab.experiments.papers import PAPERS
 
-            names = ("profile", "corpus", "plan", "settings", "results")
+            names = ("profile", "corpus", "plan", "settings", "results", "terminology")
             PAPERS[paper](**{name: own[name] for name in names if name in own})
     return taken
 
@@ -161,7 +162,9 @@ def _check(study: Study, parameters: Mapping[str, Any]) -> None:
     if "ablations" in parameters:
         study.check(study.ablations(parameters["ablations"]))
     if "linkers" in parameters:
-        study.linkers(parameters["linkers"])
+        for linker in study.linkers(parameters["linkers"]).values():
+            if parameters.get("results") != "reference":
+                linker.check()
     if "tokenizers" in parameters:
         study.tokenizers(parameters["tokenizers"])
     if "tokenizers" in parameters and "systems" in parameters:

@@ -1,4 +1,4 @@
-"""A search over a tagger's settings, scored on its tuning slice. It resumes where it stopped."""
+"""A search over a component's settings, scored on a tuning slice. It resumes where it stopped."""
 
 import time
 import warnings
@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from operator import eq
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.trial import TrialState
 
 from spanlab import store
-from spanlab.documents import Corpus
+from spanlab.corpora.loading import hold_out
+from spanlab.documents import Corpus, Document, entries
 from spanlab.errors import Diverged, SpanlabError
 from spanlab.experiments.provenance import circumstances
+from spanlab.linking.base import Linker
 from spanlab.progress import say
 from spanlab.taggers.base import Tagger
 from spanlab.taggers.neural import NeuralTagger
@@ -28,6 +31,7 @@ Space = Mapping[str, Any]
 Trial = dict[str, Any]
 """Its `number`, `settings`, `state`, best `value`, `scores` by epoch and `seconds`."""
 
+_LINKER_TUNING_SHARE = 0.2
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
 optuna.logging.set_verbosity(optuna.logging.WARNING)  # it would announce every study
 
@@ -99,7 +103,7 @@ class Search:
     """
 
     name: str
-    tagger: NeuralTagger
+    component: NeuralTagger | Linker
     corpus: Corpus
     pool: Sequence[str]
     space: Space
@@ -113,15 +117,18 @@ class Search:
                 raise SpanlabError(f"A grid cannot cover the range of {name}. Give trials.")
             ends = (own.low, own.high) if isinstance(own, FloatDistribution) else self.space[name]
             for value in ends:
-                self.tagger.configured(self.tagger.settings | {name: value})
+                self.component.configured(self.component.settings | {name: value})
 
     @cached_property
     def key(self) -> str:
         """It leaves out the number of trials, so that a study can be carried further."""
         method = "grid" if self.trials is None else (self.startup, self.prune)
-        data = (self.corpus.training, self.pool)
-        self.tagger.keep_out([document.text for document in self.corpus.evaluation])
-        return store.fingerprint(self.tagger.identity(), *data, list(self.space.items()), method)
+        data: list[Any] = [self.corpus.training, self.pool]
+        if isinstance(self.component, Tagger):
+            self.component.keep_out([document.text for document in self.corpus.evaluation])
+        else:
+            data.append(self.corpus.lexicon)
+        return store.fingerprint(self.component.identity(), *data, list(self.space.items()), method)
 
     @cached_property
     def _grid(self) -> list[dict[str, Any]]:
@@ -141,7 +148,7 @@ class Search:
             wanted = self.trials or len(self._grid)
             missing = sorted({*range(wanted)} - {trial["number"] for trial in done})
             if missing:
-                self.tagger.check()
+                self.component.check()
                 say(f"Searching {self.name}: {len(missing)} of {wanted} trials to run.")
             asked = ((number, self._ask(number, done), list(done)) for number in missing)
             for _, trial in completed(self._try, asked, workers if missing else 1):
@@ -154,8 +161,8 @@ class Search:
         content = {
             "key": self.key,
             "corpus": self.corpus.name,
-            "tagger": self.tagger.name,
-            "settings": self.tagger.settings,
+            self.component.kind: self.component.name,
+            "settings": self.component.settings,
             "training_scope": self.corpus.training_scope,
             "space": dict(self.space),
             "startup": None if self.trials is None else self.startup,
@@ -174,23 +181,14 @@ class Search:
 
     def _try(self, asked: tuple[int, dict[str, Any], list[Trial]]) -> Trial:
         number, settings, done = asked
-        pruner = optuna.pruners.MedianPruner(n_startup_trials=self.startup, n_warmup_steps=1)
-        watched = as_study(self.space, done, pruner=pruner).ask()
-        tagger, state, start = self.tagger.untrained(**settings), "complete", time.perf_counter()
-        if not tagger.tuning_documents(self.corpus.training):
-            raise SpanlabError("A search needs a tuning slice with mentions. Raise tuning_share.")
+        component, state = self.component.untrained(**settings), "complete"
         scores: list[float] = []
-
-        def watch(score: float) -> None:
-            watched.report(score, len(scores))
-            scores.append(score)
-            if self.prune and len(scores) < tagger.epochs and watched.should_prune():
-                raise optuna.TrialPruned
-
-        tagger.watch = watch
-        tagger.keep_out([document.text for document in self.corpus.evaluation])
+        start = time.perf_counter()
         try:
-            tagger.fit(self.corpus.training, (), self.pool)
+            if isinstance(component, Linker):
+                scores.append(self._accuracy(component))
+            else:
+                self._fit(component, done, scores)
         except optuna.TrialPruned:
             state = "pruned"
         except Diverged:
@@ -204,6 +202,34 @@ class Search:
             "seconds": round(time.perf_counter() - start, 1),
             "hardware": circumstances()["hardware"],
         }
+
+    def _fit(self, tagger: NeuralTagger, done: Sequence[Trial], scores: list[float]) -> None:
+        if not tagger.tuning_documents(self.corpus.training):
+            raise SpanlabError("A search needs a tuning slice with mentions. Raise tuning_share.")
+        pruner = optuna.pruners.MedianPruner(n_startup_trials=self.startup, n_warmup_steps=1)
+        watched = as_study(self.space, done, pruner=pruner).ask()
+
+        def watch(score: float) -> None:
+            watched.report(score, len(scores))
+            scores.append(score)
+            if self.prune and len(scores) < tagger.epochs and watched.should_prune():
+                raise optuna.TrialPruned
+
+        tagger.watch = watch
+        tagger.keep_out([document.text for document in self.corpus.evaluation])
+        tagger.fit(self.corpus.training, (), self.pool)
+
+    def _accuracy(self, linker: Linker) -> float:
+        learning, tuning = linker_slices(self.corpus)
+        if not (gold := [entry.codes for entry in entries(tuning)]):
+            raise SpanlabError("A search needs five or more training texts with mentions.")
+        found = linker.fit(learning, self.corpus.lexicon, self.pool).link(tuning)
+        return sum(map(eq, found, gold)) / len(gold)
+
+
+def linker_slices(corpus: Corpus) -> tuple[list[Document], list[Document]]:
+    """The training texts that a linker's trial learns from, and those on which it is scored."""
+    return hold_out(corpus.training, _LINKER_TUNING_SHARE)
 
 
 def _number(trial: Trial) -> int:

@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from spanlab.plots.style import Plot
+    from spanlab.terminology.index import Terminology
 
 Names = Sequence[str] | str | None
 GOLD = "gold"
@@ -67,7 +68,7 @@ class Study:
 
     With `results="reference"` it only loads the record, by name, whatever the settings.
     With `out`, figures and predictions are also written to that folder. `workers` is a number of
-    local processes or a Dask scheduler's address.
+    local processes or a Dask scheduler's address. `terminology` serves the linkers that take one.
     """
 
     def __init__(
@@ -79,10 +80,12 @@ class Study:
         results: str = "auto",
         out: str | Path | None = None,
         workers: Workers = None,
+        terminology: str | None = None,
     ) -> None:
         if results not in _SOURCES:
             raise unknown("source of results", results, _SOURCES)
         self.profile = Profile.named(profile, settings)
+        self._terminology = terminology or self.profile.terminology
         self.workers = chosen_workers(workers)
         self.source = corpus or self.profile.corpus
         self._record_only = results == "reference"
@@ -99,6 +102,12 @@ class Study:
     @cached_property
     def pool(self) -> Pool:
         return unlabelled_pool(self.corpus, self.source)
+
+    @cached_property
+    def terminology(self) -> "Terminology | None":
+        from spanlab.terminology.choice import opened
+
+        return opened(self._terminology, self.corpus.training_entries)
 
     @property
     def is_demo(self) -> bool:
@@ -174,7 +183,7 @@ class Study:
         startup: int = 10,
         prune: bool = False,
     ) -> dict[str, Any]:
-        """Try settings of a neural system on its tuning slice: `trials` of them, or the grid."""
+        """Try settings of a neural system, or of `+` and a linker: `trials`, or the grid."""
         from spanlab.experiments.search import Search, searched_tagger
 
         file = Path("searches", self.corpus.name, f"{system}--{name}.json")
@@ -184,24 +193,40 @@ class Study:
                 raise SpanlabError(f"The reference record has no {file}. Use results='auto'.")
             found = store.read_manifest(record, "search")
         else:
-            tagger = searched_tagger(self.profile.tagger(system))
-            pool = self.pool.texts if tagger.uses_unlabelled else ()
-            search = Search(file.stem, tagger, self.corpus, pool, space, trials, startup, prune)
+            is_linker = system.startswith("+")
+            own = (
+                self.linker(system[1:])
+                if is_linker
+                else searched_tagger(self.profile.tagger(system))
+            )
+            corpus = self.corpus.flagged() if is_linker else self.corpus
+            pool = self.pool.texts if own.uses_unlabelled else ()
+            search = Search(file.stem, own, corpus, pool, space, trials, startup, prune)
             found = search.run(self.workers or default_workers(), record)
         if self.out:
             store.write_json(self.out / file, found)
         return found
 
-    def linkers(self, names: Names = None) -> dict[str, Linker]:
-        return {name: self.profile.linker(name) for name in _listed(names, self.profile.linkers)}
+    def linker(self, name: str) -> Linker:
+        linker = self.profile.linker(name, terminology=self._terminology)
+        return linker.for_codes(self.corpus.training_entries)
 
-    def link(self, linkers: Names = None, mentions: str = GOLD) -> dict[str, Result]:
+    def linkers(self, names: Names = None) -> dict[str, Linker]:
+        return {name: self.linker(name) for name in _listed(names, self.profile.linkers)}
+
+    def link(
+        self, linkers: Names | Mapping[str, Linker] = None, mentions: str = GOLD
+    ) -> dict[str, Result]:
         """Each linker's codes for the gold mentions, or for those that a system found."""
-        chosen, inputs = self.linkers(linkers), self._mentions(mentions)
-        names = {linker: f"{mentions}+{linker}" for linker in chosen}
+        chosen = linkers if isinstance(linkers, Mapping) else self.linkers(linkers)
+        inputs, names = self._mentions(mentions), {own: f"{mentions}+{own}" for own in chosen}
         experiments = {n: self._linking(n, chosen[own], inputs) for own, n in names.items()}
         self._gather(list(experiments), experiments)
         return {linker: self.results[name] for linker, name in names.items()}
+
+    def trained_linker(self, name: str) -> Linker:
+        """To try on other mentions. It is trained if it is not cached."""
+        return cast(Linker, self._linking(name, self.linker(name), ()).model())
 
     def model(self, system: str) -> Tagger:
         """A system's trained tagger, to try on other text. It is trained if it is not cached."""

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 from spanlab.components import Component, Evaluation
 from spanlab.documents import Codes, Document, Entry
@@ -85,6 +85,10 @@ class Linker(Component):
 
     @abstractmethod
     def _link(self, mentions: Sequence[Occurrence]) -> list[Link]: ...
+
+    def for_codes(self, entries: Sequence[Entry]) -> Self:
+        """An untrained copy with any choice made that depends on the corpus's codes."""
+        return self.untrained()
 
     def explain(self, mentions: Sequence[Document | Entry]) -> list[Link]:
         """A whole answer for each entry, and for each mention of each document."""

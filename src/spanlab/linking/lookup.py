@@ -1,6 +1,6 @@
 """The baseline: a mention gets the code that the same words had in training."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,16 +10,28 @@ from spanlab.documents import Codes, Entry
 from spanlab.linking.base import Link, Linker, Occurrence
 from spanlab.text.words import fold
 
+Votes = dict[str, dict[str, Counter[Codes]]]
+"""For each label and folded mention, how often it had each set of codes."""
+
+
+def votes_of(examples: Sequence[Entry | Occurrence]) -> Votes:
+    votes: Votes = {}
+    for (label, text, codes), count in Counter(
+        (e.label, e.text, e.codes) for e in examples
+    ).items():
+        votes.setdefault(label, {}).setdefault(fold(text), Counter())[codes] += count
+    return {label: dict(sorted(own.items())) for label, own in sorted(votes.items())}
+
+
+def commonest(votes: Votes) -> dict[str, dict[str, Codes]]:
+    return {
+        label: {text: max(sorted(own), key=own.__getitem__) for text, own in forms.items()}
+        for label, forms in votes.items()
+    }
+
 
 def commonest_codes(examples: Sequence[Entry | Occurrence]) -> dict[str, dict[str, Codes]]:
-    """For each label and folded mention, the codes that it most often had."""
-    votes: dict[tuple[str, str], Counter[Codes]] = defaultdict(Counter)
-    for entry in examples:
-        votes[entry.label, fold(entry.text)][entry.codes] += 1
-    table: dict[str, dict[str, Codes]] = {}
-    for (label, text), own in sorted(votes.items()):
-        table.setdefault(label, {})[text] = max(sorted(own), key=own.__getitem__)
-    return table
+    return commonest(votes_of(examples))
 
 
 @dataclass(kw_only=True)

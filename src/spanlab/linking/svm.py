@@ -10,9 +10,9 @@ from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-from spanlab import store
 from spanlab.errors import SpanlabError
 from spanlab.linking.base import Link, Linker, Occurrence
+from spanlab.linking.linear import read_linear, write_linear
 from spanlab.linking.lookup import commonest_codes
 from spanlab.progress import progress
 from spanlab.text.words import fold
@@ -80,15 +80,11 @@ class SvmLinker(Linker):
         return [Link(answers.get(keys[m.label, m.text], ())) for m in mentions]
 
     def _write(self, folder: Path) -> None:
-        ngrams = self._tfidf.get_feature_names_out().tolist()
-        store.write_json(folder / "svm.json", {"ngrams": ngrams, "classes": self._classes})
-        np.savez(folder / "vectors.npz", idf=self._tfidf.idf_, intercepts=self._intercepts)
-        sparse.save_npz(folder / "weights.npz", self._weights, compressed=False)
+        content = {"classes": self._classes}
+        write_linear(folder, self._tfidf, self._weights, self._intercepts, content)
 
     def _read(self, folder: Path) -> None:
-        content = store.read_json(folder / "svm.json")
+        self._tfidf, self._weights, self._intercepts, content = read_linear(
+            folder, self._vectorizer
+        )
         self._classes = [(label, tuple(codes)) for label, codes in content["classes"]]
-        self._tfidf = self._vectorizer(content["ngrams"])
-        with np.load(folder / "vectors.npz") as arrays:
-            self._tfidf.idf_, self._intercepts = arrays["idf"], arrays["intercepts"]
-        self._weights = sparse.load_npz(folder / "weights.npz")

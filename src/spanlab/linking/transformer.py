@@ -10,7 +10,7 @@ from pydantic import NonNegativeInt, PositiveInt
 
 from spanlab import store
 from spanlab.corpora.loading import hold_out
-from spanlab.documents import NARROWER, Codes, Mention
+from spanlab.documents import NARROWER, Codes, Mention, without_mark
 from spanlab.linking.base import Link, Linker, Occurrence, contexts, only_codes
 from spanlab.linking.fine_tuning import FineTuning, Text
 from spanlab.text.context import marked
@@ -30,7 +30,7 @@ def flags_of(codes: Codes, mention: Mention | None) -> _Flags:
     ('isH', 'isN')
     """
     is_nosocomial = mention is not None and "nosocomial" in mention.notes.split()
-    values = (NARROWER in codes, is_nosocomial, len({*codes} - {NARROWER}) > 1)
+    values = (NARROWER in codes, is_nosocomial, len(without_mark(codes)) > 1)
     return tuple(flag for flag, value in zip(FLAGS, values, strict=True) if value)
 
 
@@ -83,7 +83,9 @@ class TransformerLinker(FineTuning, Linker):
                 self._classifiers[name] = Classifier.fitted(source, settings, count, *data)
 
         texts, every = self._texts(examples), list(range(len(examples)))
-        flags = [flags_of(e.codes, e.source and e.source.mentions[e.place]) for e in examples]
+        flags = [
+            flags_of(e.codes, e.source.mentions[e.place] if e.source else None) for e in examples
+        ]
         for flag in FLAGS if self.use_flags else ():
             # Only a mention with a text says whether it is nosocomial.
             rows = [row for row in every if flag != "isN" or examples[row].source]

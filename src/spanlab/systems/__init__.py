@@ -1,1 +1,1 @@
-"""A tagger and a linker as one model, and their use on files."""
+"""A tagger, a linker and clinical impact as one model, and their use on files."""

@@ -14,15 +14,18 @@ from filelock import FileLock
 from spanlab import __version__, store
 from spanlab.corpora import tables
 from spanlab.corpora.files import read_blocks, text_files
-from spanlab.documents import Mention, in_batches
+from spanlab.documents import Codes, Mention, in_batches
 from spanlab.errors import SpanlabError
 from spanlab.progress import progress, say
 from spanlab.systems.files import keep_input, refuse_folder, submission_table
-from spanlab.systems.system import System, has_linker, tagger_name
+from spanlab.systems.system import System, kinds_of_parts, tagger_name
 from spanlab.text.passages import Passage, apart, passages
 from spanlab.workers import Workers, chosen_workers, completed, local_processes
 
 SHARD_CHARACTERS = 200_000
+IMPACT_FILE = "subtask3-Clinical-Impact.tsv"
+_LAYOUT = 2
+"""Of a checkpoint."""
 _TABLES = (".tsv", ".tsv.gz")
 _WORKER_BYTES = 3 * 2**30
 # The text from which more processes win back their start. A transformer fills every core itself.
@@ -45,13 +48,13 @@ class _Shard(NamedTuple):
 def tag_files(
     model: Path, source: Path, out: Path, *, exact: bool = False, workers: Workers = None
 ) -> dict[Path, int]:
-    """Tag a text file or a folder of them. Returns the files written and their mention counts.
+    """Tag a text file or a folder of them. Returns the files written, with their rows.
 
     A `.tsv` gets codes if the model has a linker; a folder gets one file for each subtask.
     """
     files, workers = text_files(source), chosen_workers(workers)
     keep_input(source, out)
-    targets = _targets(out, has_linker(model))
+    targets, impact_file = _targets(out, kinds_of_parts(model))
     size = sum(path.stat().st_size for path in files.values())
     if workers is None:
         is_large = size > _PARALLEL_BYTES.get(tagger_name(model), size)
@@ -65,9 +68,15 @@ def tag_files(
         opened = _Model(model.resolve(), _stamp(model), exact)
         with progress(None, "Tagging", total=size, unit="B", unit_scale=True) as bar:
             checkpoints = _complete(opened, _shards(files, opened, folder), workers, bar)
-        count = _write((row for path in checkpoints for row in store.read_json(path)), targets)
+        written = dict.fromkeys(targets, _write(_stored(checkpoints, "mentions"), targets))
+        if impact_file:
+            written[impact_file] = _write_impact(_stored(checkpoints, "impact"), impact_file)
         shutil.rmtree(folder)
-    return dict.fromkeys(targets, count)
+    return written
+
+
+def _stored(checkpoints: Iterable[Path], kind: str) -> Iterator[Any]:
+    return (row for path in checkpoints for row in store.read_json(path)[kind])
 
 
 def _shards(files: Mapping[str, Path], model: _Model, folder: Path) -> Iterator[_Shard]:
@@ -77,7 +86,7 @@ def _shards(files: Mapping[str, Path], model: _Model, folder: Path) -> Iterator[
     )
     for batch in in_batches(every, SHARD_CHARACTERS):
         content = [(p.id, p.text, p.start, p.kept.stop) for p in batch]
-        key = store.fingerprint(__version__, model.stamp, model.exact, content)
+        key = store.fingerprint(__version__, _LAYOUT, model.stamp, model.exact, content)
         yield _Shard(batch, folder / f"{key}.json")
 
 
@@ -105,19 +114,24 @@ def _complete(model: _Model, shards: Iterable[_Shard], workers: int | str, bar: 
     return checkpoints
 
 
-def _targets(out: Path, with_codes: bool) -> dict[Path, bool]:
-    """The files to write, and whether each has codes. One that cannot be written fails now."""
+def _targets(out: Path, kinds: list[str]) -> tuple[dict[Path, bool], Path | None]:
+    """The tables of mentions, with whether each has codes, and any of impact.
+
+    One that cannot be written fails now.
+    """
+    with_codes, impact_file = "linker" in kinds, None
     if out.name.lower().endswith(_TABLES):
         targets = {out: with_codes}
     elif out.is_dir() or not (out.suffix or out.exists()):
         targets = {out / "subtask1-NER.tsv": False}
         targets |= {out / "subtask2-Norm.tsv": True} if with_codes else {}
+        impact_file = out / IMPACT_FILE if "impact" in kinds else None
     else:
         raise SpanlabError(f"Cannot write mentions to {out}. Give a .tsv file or a folder.")
-    for path in targets:
+    for path in filter(None, [*targets, impact_file]):
         refuse_folder(path)
         store.require_writable(path)
-    return targets
+    return targets, impact_file
 
 
 def _stamp(model: Path) -> str:
@@ -134,19 +148,41 @@ def _load(model: _Model) -> System:
     return System.load(model.folder, exact=model.exact, only_predict=True)
 
 
-def _tag(model: _Model, shard: _Shard) -> list[_Row]:
-    tagged = _load(model).predict([passage.document for passage in shard.passages])
-    return [
+def _tag(model: _Model, shard: _Shard) -> dict[str, list[Any]]:
+    system = _load(model)
+    pairs = list(
+        zip(shard.passages, system.coded([p.document for p in shard.passages]), strict=True)
+    )
+    rows: list[_Row] = [
         (p.id, p.start, *m[:3], list(m.codes), p.text[m.start - p.start : m.end - p.start])
-        for p, document in zip(shard.passages, tagged, strict=True)
+        for p, document in pairs
         for m in p.own(document.mentions)
     ]
+    kept = [d.with_mentions(m for m in d.mentions if m.start + p.start in p.kept) for p, d in pairs]
+    judged = system.impact.predict(kept) if system.impact else []
+    return {"mentions": rows, "impact": [(document.id, document.impact) for document in judged]}
+
+
+def _write_impact(rows: Iterable[Any], path: Path) -> int:
+    """A long text's answer is "Yes" if that of any of its passages is."""
+    count = 0
+    with submission_table(path, tables.impact_header()) as file:
+        for name, own in groupby(rows, itemgetter(0)):
+            impact: dict[str, Codes] = {}
+            for axis, codes in (pair for _, answers in own for pair in answers.items()):
+                impact[axis] = tuple(sorted({*impact.get(axis, ()), *codes}))
+            file.write(tables.impact_row(name, impact))
+            count += 1
+    return count
 
 
 def _write(rows: Iterable[Any], targets: dict[Path, bool]) -> int:
     count = 0
     with ExitStack() as stack:
-        opened = [(stack.enter_context(submission_table(*t)), t[1]) for t in targets.items()]
+        opened = [
+            (stack.enter_context(submission_table(path, tables.submission_header(own))), own)
+            for path, own in targets.items()
+        ]
         for name, own in groupby(rows, itemgetter(0)):
             mentions = apart(
                 (Mention(s, e, label, codes, notes=text) for *_, s, e, label, codes, text in rows)

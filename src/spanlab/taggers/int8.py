@@ -5,12 +5,10 @@ scale for each output, and activations one for each token, so that a sentence's 
 depend on what shares its batch.
 """
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -30,17 +28,6 @@ onnxruntime.disable_telemetry_events()
 _BATCH_TOKENS = 384
 _CONTRIB = "com.microsoft"
 Tensors = Mapping[str, Array]
-
-
-def mapped(path: Path) -> dict[str, Array]:
-    """A safetensors file's float32 tensors, unread until used. Most embedding rows never are."""
-    content = np.asarray(np.memmap(path, np.uint8, "r"))
-    start = 8 + int(content[:8].view("<u8")[0])
-    return {
-        name: content[start:][slice(*own["data_offsets"])].view("<f4").reshape(own["shape"])
-        for name, own in json.loads(content[8:start].tobytes()).items()
-        if own.get("dtype") == "F32"
-    }
 
 
 class _Graph:

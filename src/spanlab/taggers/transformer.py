@@ -18,6 +18,7 @@ from spanlab.scoring.tokens import Confusion, confusions
 from spanlab.taggers.aggregation import Aggregation, aggregate
 from spanlab.taggers.architectures import is_supported
 from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
+from spanlab.tensors import mapped
 from spanlab.text.batches import Array
 from spanlab.text.framing import Framing
 from spanlab.text.subwords import (
@@ -194,8 +195,6 @@ class TransformerTagger(NeuralTagger):
         self._exits = load_file(folder / EXITS_FILE) if (folder / EXITS_FILE).exists() else {}
         self._config = store.read_json(folder / "config.json")
         if self._only_predicts and self._is_quantised():
-            from spanlab.taggers.int8 import mapped
-
             longest = store.read_json(folder / "tokenizer_config.json")["model_max_length"]
             self._configure(load_tokenizer(str(folder / "tokenizer.json")), longest)
             self._int8 = self._quantise(mapped(folder / "model.safetensors"))

@@ -53,6 +53,7 @@ class Paper(ABC):
         settings: Settings | None = None,
         results: str = "auto",
         out: str | Path | None = None,
+        terminology: str | None = None,
     ) -> None:
         self.plan = PLANS[self.name]["all"] | PLANS[self.name].get(profile, {})
         if plan is not None and not isinstance(plan, Mapping):
@@ -68,7 +69,7 @@ class Paper(ABC):
                 )
             self.plan[key] = value
         corpus = corpus or (None if profile == "demo" else self.corpus)
-        self._options: dict[str, Any] = {"results": results, "out": out}
+        self._options: dict[str, Any] = {"results": results, "out": out, "terminology": terminology}
         self._settings = settings
         self.study = Study(profile, corpus, settings=self.settings(settings), **self._options)
         self.gold = self.study.corpus.evaluation
