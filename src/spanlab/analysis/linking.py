@@ -112,7 +112,11 @@ def abstention(corpus: Corpus, results: Results) -> pd.DataFrame:
         is_listed = ["|".join(c) in others for c, others in zip(own["codes"], listed, strict=True)]
         for least in (0, 0.5, 0.8, 0.95):
             kept = own[own["confidence"] >= least]
-            shares = len(kept) / len(own), kept["coded"].mean(), (own["coded"] | is_listed).mean()
+            shares = (
+                len(kept) / len(own),
+                kept["coded"].mean(),
+                (own["coded"] | np.array(is_listed)).mean(),
+            )
             rows.append((linker, least or "as trained", *shares))
     columns = ["linker", "least confidence", "answered", "right, of those", "right or a runner-up"]
     return pd.DataFrame(rows, columns=columns).set_index(columns[:2]).round(3).fillna("")
