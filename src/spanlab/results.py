@@ -44,6 +44,11 @@ class Result:
     def predictions(self) -> Annotations:
         return read_mentions(self._file(".tsv.gz"))
 
+    def scored(self, gold: Sequence[Document]) -> list[Document]:
+        """Those of the evaluation texts that it has predictions for: all, or a fixed draw."""
+        drawn = set(self.info.get("scored_documents", ()))
+        return [document for document in gold if not drawn or document.id in drawn]
+
     def documents(self, texts: Sequence[Document]) -> list[Document]:
         """The given documents, with the predictions in place of their mentions."""
         return [text.with_mentions(self.predictions.get(text.id, ())) for text in texts]

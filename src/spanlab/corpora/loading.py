@@ -56,6 +56,14 @@ def load_corpus(source: str | Path, *, split: bool = False) -> Corpus:
     return without_near_copies(corpus)
 
 
+def with_fewer_scored(corpus: Corpus, count: int | None) -> Corpus:
+    """The corpus with a fixed draw of at most so many of its evaluation texts."""
+    if not count or count >= len(corpus.evaluation):
+        return corpus
+    drawn = hold_out(corpus.evaluation, (count + 0.5) / len(corpus.evaluation))[1]
+    return replace(corpus, splits={**corpus.splits, str(corpus.evaluation_split): drawn})
+
+
 def hold_out(
     documents: Sequence[Document], share: float, seed: int = 0
 ) -> tuple[list[Document], list[Document]]:

@@ -165,6 +165,8 @@ class Experiment:
             **store.read_json(self.trained() / "account.json"),
             **self._described(),
         }
+        if len(self.inputs) < len(self.corpus.evaluation):
+            info["scored_documents"] = [document.id for document in self.inputs]
         Result(self.name, folder / "result").write(evaluation.predictions, evaluation.tables, info)
 
     def _combine(self, folder: Path) -> None:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from spanlab import __version__, store
 from spanlab.corpora.catalogue import data_folder
-from spanlab.corpora.loading import catalogue_name, load_corpus
+from spanlab.corpora.loading import catalogue_name, load_corpus, with_fewer_scored
 from spanlab.corpora.pool import Pool, unlabelled_pool
 from spanlab.documents import Document, entries
 from spanlab.errors import SpanlabError, unknown
@@ -69,6 +69,7 @@ class Study:
     With `results="reference"` it only loads the record, by name, whatever the settings.
     With `out`, figures and predictions are also written to that folder. `workers` is a number of
     local processes or a Dask scheduler's address. `terminology` serves the linkers that take one.
+    With `scored_texts`, only a fixed draw of so many evaluation texts is scored.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class Study:
         out: str | Path | None = None,
         workers: Workers = None,
         terminology: str | None = None,
+        scored_texts: int | None = None,
     ) -> None:
         if results not in _SOURCES:
             raise unknown("source of results", results, _SOURCES)
@@ -90,7 +92,8 @@ class Study:
         self.source = corpus or self.profile.corpus
         self._record_only = results == "reference"
         self.out = Path(out) if out else None
-        self.corpus = load_corpus(self.source, split=True)
+        self._whole = self.corpus = load_corpus(self.source, split=True)
+        self.corpus = with_fewer_scored(self.corpus, scored_texts)
         if not any(document.mentions for document in self.corpus.evaluation):
             raise SpanlabError(f"The evaluation split of {self.source} has no mentions to score.")
         if self._record_only and settings:
@@ -101,7 +104,7 @@ class Study:
 
     @cached_property
     def pool(self) -> Pool:
-        return unlabelled_pool(self.corpus, self.source)
+        return unlabelled_pool(self._whole, self.source)
 
     @cached_property
     def terminology(self) -> "Terminology | None":
@@ -306,7 +309,7 @@ class Study:
     def _tagging(self, system: str) -> Experiment:
         tagger = self.profile.tagger(system)
         unlabelled = self.pool.texts if tagger.uses_unlabelled else ()
-        return Experiment(system, tagger, self.corpus, self.corpus.evaluation, unlabelled)
+        return Experiment(system, tagger, self._whole, self.corpus.evaluation, unlabelled)
 
     def _linking(self, name: str, linker: Linker, inputs: Sequence[Document]) -> Experiment:
         corpus = self.corpus.flagged()
@@ -323,6 +326,13 @@ class Study:
     def _recorded(self, name: str) -> Result:
         result = recorded(self.corpus.name, name)
         if result.exists():
+            if {d.id for d in result.scored(self.corpus.evaluation)} != {
+                d.id for d in self.corpus.evaluation
+            }:
+                count = len(result.info["scored_documents"])
+                raise SpanlabError(
+                    f"{name} was scored on {count} texts. Give scored_texts={count}."
+                )
             return result
         if known := sorted(path.stem for path in result.stem.parent.glob("*.json")):
             raise unknown("reference result", name, known)

@@ -18,6 +18,7 @@ class Tagger(Component):
         "bilstm-crf": "spanlab.taggers.bilstm_crf:BiLstmCrfTagger",
         "transformer": "spanlab.taggers.transformer:TransformerTagger",
         "recipe": "spanlab.taggers.recipe:RecipeTagger",
+        "controlled": "spanlab.taggers.controlled:ControlledTagger",
         "ensemble": "spanlab.taggers.ensemble:EnsembleTagger",
         "vaca-serrano": "spanlab.systems.recipes:VacaSerranoTagger",
         "partner": "spanlab.systems.recipes:PartnerTagger",

@@ -151,9 +151,13 @@ class NeuralTagger(Tagger):
         for document, encoded in self._encoded(documents):
             tags = to_tags(encoded.spans, document.mentions, self.scheme)
             targets = np.array([number[tag] for tag in tags], np.int64)
-            for start, end, _, _ in encoded.windows:
-                own = targets[start:end]
-                yield Example(encoded.inputs[start:end], own, bool(own.any()))
+            for window in encoded.windows:
+                inputs, own = (a[window.start : window.end] for a in (encoded.inputs, targets))
+                yield Example(inputs, own, bool(own.any()), self._size(encoded, window))
+
+    def _size(self, encoded: Encoded, window: Window) -> int:
+        """What a window counts for in `batch_tokens`."""
+        return window.end - window.start
 
     def _encoded(self, documents: Sequence[Document]) -> Iterator[tuple[Document, Encoded]]:
         for chunk in _chunks(documents, f"Reading for {self.name}"):

@@ -12,6 +12,8 @@ class Example(NamedTuple):
     inputs: Array
     targets: Array
     is_positive: bool
+    size: int = 0
+    """What it counts for in a batch's budget, if not its length."""
 
 
 class Schedule(Protocol):
@@ -41,7 +43,7 @@ def planned(schedule: Schedule, examples: list[Example]) -> list[list[list[Examp
         if size := schedule.batch_size:
             epochs.append([chosen[i : i + size] for i in range(0, len(chosen), size)])
             continue
-        lengths = [len(example.inputs) for example in chosen]
+        lengths = [example.size or len(example.inputs) for example in chosen]
         budget = min(schedule.batch_tokens, sum(lengths) // _MIN_STEPS_PER_EPOCH)
         batches = [[chosen[i] for i in batch] for batch in by_token_budget(lengths, budget)]
         generator.shuffle(batches)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 from pydantic import PositiveFloat, PositiveInt
 from safetensors.numpy import load_file, save_file
@@ -15,7 +15,7 @@ from spanlab.documents import Document, Mention
 from spanlab.machine import has_gpu
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.tokens import Confusion, confusions
-from spanlab.taggers.aggregation import Aggregation, aggregate
+from spanlab.taggers.aggregation import WORD_BY_WORD, Aggregation, aggregate
 from spanlab.taggers.architectures import is_supported
 from spanlab.taggers.neural import Encoded, Infer, NeuralTagger
 from spanlab.tensors import mapped
@@ -151,7 +151,13 @@ class TransformerTagger(NeuralTagger):
 
         It is always exact, so that no study of a model measures a shortcut instead.
         """
-        predicted, tables = self._evaluate(gold, gold, get_args(Aggregation))
+        return Evaluation(*self._compare(gold, WORD_BY_WORD))
+
+    def _compare(
+        self, gold: Sequence[Document], methods: Sequence[Aggregation]
+    ) -> tuple[list[Document], dict[str, Table]]:
+        every = list(dict.fromkeys([*methods, self.aggregation]))
+        predicted, tables = self._evaluate(gold, [d.with_mentions(()) for d in gold], every)
         aggregations = []
         for method, found in predicted.items():
             tally = score_entities(gold, found)
@@ -161,7 +167,7 @@ class TransformerTagger(NeuralTagger):
                     tally.documents, tally.counts.sum(axis=1).astype(int).tolist(), strict=True
                 )
             ]
-        return Evaluation(predicted[self.aggregation], tables | {"aggregations": aggregations})
+        return predicted[self.aggregation], tables | {"aggregations": aggregations}
 
     def _evaluate(
         self, gold: Sequence[Document], inputs: Sequence[Document], methods: Sequence[Aggregation]

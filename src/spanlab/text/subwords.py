@@ -101,6 +101,11 @@ def unknown_id(tokenizer: Tokenizer) -> int:
     return -1 if found is None else int(found)
 
 
+def continuing_prefix(tokenizer: Tokenizer) -> str:
+    """What marks a piece that goes on with a word, as `##` does in WordPiece."""
+    return getattr(tokenizer.model, "continuing_subword_prefix", None) or ""
+
+
 def from_hub(auto_class: str, name: str, **options: Any) -> Any:
     """Call a Transformers `Auto` class on a model's name or folder, quietly, with our error."""
     import transformers
