@@ -1,12 +1,17 @@
 """Shared fixtures. No test reaches the network or the user's cache."""
 
 import os
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from samples import write_dump
 
 from spanlab import load_corpus
+from spanlab.cli import main
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=100, database=None
@@ -22,6 +27,7 @@ def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPANLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("SPANLAB_ZENODO", "unset://")  # fails before any connection
+        patch.setenv("SPANLAB_NCBI", "unset://")
         yield
 
 
@@ -29,6 +35,39 @@ def _isolated(tmp_path_factory):
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("SPANLAB_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch, own_cache):
+    """A local server in place of Zenodo and NCBI: its folder, and its address."""
+    site = tmp_path / "site"
+    site.mkdir()
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
+    threading.Thread(target=server.serve_forever, args=[0.01]).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    for name in ("SPANLAB_ZENODO", "SPANLAB_NCBI"):
+        monkeypatch.setenv(name, address)
+    yield site, address
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def spanlab(capsys, tmp_path, monkeypatch):
+    """Runs a command line in a new folder. It returns the output, or the error if one is due."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, status=0):
+        assert main(line.split()) == status
+        output = capsys.readouterr()
+        return output.err if status else output.out
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def taxonomy(tmp_path_factory):
+    return write_dump(tmp_path_factory.mktemp("taxonomy"))
 
 
 @pytest.fixture

@@ -64,3 +64,51 @@ def write_brat(folder, documents, codes=True):
         write(folder / f"{document.id}.txt", document.text)
         write(folder / f"{document.id}.ann", "".join(lines))
     return folder
+
+
+def rows(path):
+    return [line.split("\t") for line in path.read_text("utf-8").splitlines()]
+
+
+# Model-written, in the manner of NCBI's: a number, its parent's, and its names.
+TAXA = [
+    (1, 1, "root"),
+    (2, 1, "Bacteria"),
+    (1279, 2, "Staphylococcus"),
+    (1280, 1279, "Staphylococcus aureus"),
+    (28035, 1279, "Staphylococcus lugdunensis"),
+    (561, 2, "Escherichia"),
+    (562, 561, "Escherichia coli"),
+    (194, 2, "Campylobacter"),
+    (195, 194, "Campylobacter coli"),
+    (171, 2, "Leptospira"),
+    (2759, 1, "Eukaryota"),
+    (5758, 2759, "Entamoeba"),
+    (110766, 5758, "Entamoeba coli"),
+    (6264, 2759, "Toxocara"),
+    (6265, 6264, "Toxocara canis"),
+    (6266, 6264, "Toxocara cati"),
+    (33554, 2759, "Carnivora"),
+    (9615, 33554, "Canis lupus familiaris", "dog"),
+    (9685, 33554, "Felis catus", "domestic cat"),
+    (9669, 33554, "Mustela putorius furo", "domestic ferret"),
+    (9606, 2759, "Homo sapiens", "human"),
+    (10239, 1, "Viruses"),
+    (10407, 10239, "Hepatitis B virus"),
+    (3052230, 10239, "Hepacivirus hominis", "Hepatitis C virus"),
+]
+
+
+def write_dump(folder):
+    def lines(records):
+        return "".join("\t|\t".join(map(str, record)) + "\t|\n" for record in records)
+
+    names = [(code, name, "", "common name") for code, _, _, *own in TAXA for name in own]
+    names += [(code, name, "", "scientific name") for code, _, name, *_ in TAXA]
+    names += [(562, "Castellani and Chalmers 1919", "", "authority")]
+    write(folder / "names.dmp", lines(names))
+    write(
+        folder / "nodes.dmp", lines((code, parent, "no rank", "", 0) for code, parent, *_ in TAXA)
+    )
+    write(folder / "merged.dmp", lines([(11103, 3052230)]))
+    return folder

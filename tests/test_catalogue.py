@@ -3,10 +3,7 @@
 import hashlib
 import io
 import json
-import threading
 import zipfile
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 from samples import found, write
@@ -41,14 +38,9 @@ def bundle(extra_row=""):
 
 
 @pytest.fixture
-def publish(tmp_path, monkeypatch, own_cache):
-    """Puts an archive on a local server that answers like Zenodo."""
-    site = tmp_path / "site"
-    site.mkdir()
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("SPANLAB_ZENODO", address)
+def publish(server):
+    """Puts an archive on the server as Zenodo would."""
+    site, address = server
 
     def put(content, checksum=None):
         checksum = f"md5:{checksum or hashlib.md5(content).hexdigest()}"
@@ -57,9 +49,7 @@ def publish(tmp_path, monkeypatch, own_cache):
         write(site / f"api/records/{LIVINGNER.record}", json.dumps(record))
         return write(site / "content", content)
 
-    yield put
-    server.shutdown()
-    server.server_close()
+    return put
 
 
 def test_a_download_is_read_kept_and_confined_to_its_folder(publish, own_cache, tmp_path):

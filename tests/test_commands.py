@@ -5,26 +5,9 @@ import subprocess
 import sys
 
 import pytest
-from samples import write, write_brat
+from samples import rows, write, write_brat
 
 from spanlab import System, store
-from spanlab.cli import main
-
-
-@pytest.fixture
-def spanlab(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(line, status=0):
-        assert main(line.split()) == status
-        output = capsys.readouterr()
-        return output.err if status else output.out
-
-    return run
-
-
-def rows(path):
-    return [line.split("\t") for line in path.read_text("utf-8").splitlines()]
 
 
 def test_train_tag_link_and_score(spanlab, tmp_path, demo):

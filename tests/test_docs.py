@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from spanlab import Linker, Tagger
+from spanlab import ImpactClassifier, Linker, Tagger
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -27,8 +27,11 @@ def test_an_example_runs(language, code, tmp_path):
 
 
 def test_every_setting_is_documented():
-    page = "".join((ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("models", "recipes"))
-    for kind in (Tagger, Linker):
+    page = "".join(
+        (ROOT / f"docs/{name}.md").read_text("utf-8")
+        for name in ("models", "recipes", "linking", "impact", "questions")
+    )
+    for kind in (Tagger, Linker, ImpactClassifier):
         for name in kind.registry:
             assert [s for s in kind.create(name).settings if f"`{s}`" not in page] == []
 

@@ -1,9 +1,9 @@
-"""Exact lookup and the SVM."""
+"""The baselines and the papers' linkers."""
 
 import pytest
-from samples import case
+from samples import case, lessons
 
-from spanlab import Entry, Linker, SpanlabError, SvmLinker, load_corpus
+from spanlab import Entry, Linker, SpanlabError, Study, SvmLinker, load_corpus
 from spanlab.documents import entries
 from spanlab.linking.lookup import commonest_codes
 from spanlab.text.words import fold
@@ -74,3 +74,111 @@ def test_the_svm_reaches_its_floor_on_livingner(public_data):
     gold = [entry for entry in entries(corpus.evaluation) if entry.label == "SPECIES"]
     answers = SvmLinker().fit(corpus.training, corpus.lexicon).link(gold)
     assert sum(a == e.codes for a, e in zip(answers, gold, strict=True)) / len(gold) >= 0.87
+
+
+@pytest.mark.parametrize("name", Linker.registry)
+def test_no_linker_gives_a_code_to_an_empty_mention_or_reads_the_gold(name, backbones):
+    settings = {"terminology": None, "backbone": backbones["wordpiece"], "epochs": 1}
+    takes = Linker.create(name).settings
+    linker = Linker.create(name, **{k: v for k, v in settings.items() if k in takes}).fit(TRAINING)
+    assert codes(linker, ("", "S"), (" ", "S"), ("-.", "H")) == [""] * 3
+    answers = [linker.link([case(f"Un [lobo](S {code}).")]) for code in (9615, 77)]
+    assert answers[0] == answers[1] != [("77",)]
+    assert linker.predict([]) == []
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("classes", [2, 200])
+def test_the_papers_svm_is_scikit_learns_pipeline(demo, classes, tmp_path):
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import SGDClassifier
+    from sklearn.pipeline import make_pipeline
+
+    kept = sorted({entry.codes for entry in entries(demo.training)})[-classes:]
+    examples = [entry for entry in entries(demo.training) if entry.codes in kept]
+    svm = SGDClassifier(alpha=0.02, max_iter=100, class_weight="balanced", random_state=0)
+    plain = make_pipeline(TfidfVectorizer(analyzer="char_wb", min_df=2), svm)
+    plain.fit([e.text for e in examples], [kept.index(e.codes) for e in examples])
+    ours = Linker.create("sgd-svm", analyzer="char_wb", min_df=2, alpha=0.02).fit([], examples)
+    ours.save(tmp_path / "svm")
+    asked = entries(demo.evaluation)
+    expected = [kept[number] for number in plain.predict([entry.text for entry in asked])]
+    assert Linker.load(tmp_path / "svm").link(asked) == expected
+
+
+def test_the_transformer_reads_the_neighbouring_sentence_and_its_flags(backbones, tmp_path):
+    cues = {"fiebre": "1280|H nosocomial", "tos": "562|1280", "dolor": "562"}
+    cases = [
+        case(f"Con {cue}. Tiene [germen](S {code}) y [madre](H 9606).", f"{cue}{number}")
+        for cue, code in cues.items()
+        for number in range(30)
+    ]
+    settings = {"learning_rate": 3e-3, "freeze_embeddings": False, "negatives": 1, "epochs": 6}
+    linker = Linker.create(
+        "transformer", backbone=backbones["wordpiece"], flag_epochs=6, **settings
+    )
+    linker.fit(cases).save(tmp_path / "model")
+    links = Linker.load(tmp_path / "model").explain(cases[::30])
+    assert [(link.codes, link.flags) for link in links[::2]] == [
+        (("1280", "H"), ("isH", "isN")),
+        (("562", "1280")[::-1], ("iscomplex",)),
+        (("562",), ()),
+    ]
+    assert {link.codes for link in links[1::2]} == {("9606",)}
+
+
+def test_a_long_context_gives_way_around_the_mention(backbones):
+    from spanlab.linking.classifier import Classifier
+    from spanlab.linking.fine_tuning import Text
+
+    classifier = Classifier(str(backbones["wordpiece"]), Linker.create("transformer", window=9))
+    (ids,) = classifier._encode([Text("con", "de " * 500, "fiebre", "y " * 500)])
+    assert list(map(classifier._tokenizer.id_to_token, ids)) == [
+        "con",
+        *["de"] * 3,
+        "fiebre",
+        *["y"] * 4,
+    ]
+
+
+def test_partner_adds_the_taxonomys_names_to_the_training_mentions(taxonomy, tmp_path):
+    Linker.create("partner", terminology=taxonomy).fit(TRAINING).save(tmp_path / "model")
+    asked = [("Perro", "S"), ("LEPTOSPIRA", "S"), ("leptospiras", "S"), ("dog", "X")]
+    assert codes(Linker.load(tmp_path / "model"), *asked) == ["9615", "171", "", ""]
+
+
+def test_only_the_leak_knows_the_evaluation_mentions(demo):
+    results = Study().link(["partner", "partner--leak"])
+    gold = [(d.id, m.codes) for d in demo.evaluation for m in d.mentions]
+    found = {
+        name: [(d.id, m.codes) for d in demo.evaluation for m in own.predictions[d.id]]
+        for name, own in results.items()
+    }
+    assert found["partner--leak"] == gold != found["partner"]
+    assert not results["partner"].learned_from & {document.id for document in demo.evaluation}
+
+
+def test_a_linker_and_a_tagger_of_one_name_keep_their_own_settings():
+    study = Study(
+        settings={
+            "transformer": {"epochs": 9},
+            "+transformer": {"epochs": 7},
+            "svm--mine": {"c": 2},
+        }
+    )
+    assert (study.profile.tagger("transformer").epochs, study.linker("transformer").epochs) == (
+        9,
+        7,
+    )
+    assert study.linkers()["svm--mine"].c == 2 and "svm--mine" not in study.systems()
+    with pytest.raises(SpanlabError, match="Did you mean 'transformer--adapted'"):
+        study.linker("transformer--adaptd")
+
+
+def test_a_search_scores_a_linker_on_training_texts_only(tmp_path):
+    from samples import write_brat
+
+    write_brat(tmp_path / "train", lessons(40))
+    write_brat(tmp_path / "test", [case("Un [perro](PET 7) y su [madre](KIN 8).")])
+    found = Study("demo", tmp_path).search("+sgd-svm", {"min_df": [1, 10_000]})
+    assert [(t["state"], t["value"]) for t in found["trials"]] == [("complete", 1), ("diverged", 0)]

@@ -113,5 +113,7 @@ def tagger_name(folder: Path) -> str:
 def load_linker(folder: Path) -> Linker:
     """A saved system's linker, without the cost of loading its tagger."""
     if Linker.kind not in kinds_of_parts(folder):
-        raise SpanlabError(f"The model in {folder} has no linker. Train one with --linker.")
+        raise SpanlabError(
+            f"The model in {folder} has no linker. Train one with --linker svm or retrieval."
+        )
     return Linker.load(folder / Linker.kind)
