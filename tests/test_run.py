@@ -28,14 +28,18 @@ def test_a_notebook_asks_takes_parameters_answers_and_has_no_output(path):
     assert not any(cell.get("outputs") for cell in cells)
 
 
-def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_path, demo):
+def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, taxonomy, tmp_path, demo):
     transformer = {"backbone": str(backbones["wordpiece"]), **TINY_TRANSFORMER}
     small = transformer | {"backbone": str(backbones["byte-level"]), "epochs": 1, "overlap": 16}
-    settings = json.dumps({"bilstm-crf": TINY_BILSTM, "transformer": transformer, "small": small})
+    quick = transformer | {"epochs": 1}
+    settings = {"bilstm-crf": TINY_BILSTM, "transformer": transformer, "small": small}
+    settings |= {"controlled": quick | {"training_texts": 30}, "+transformer": quick}
+    settings = json.dumps(settings | {"adapted": {"adaptation_tokens": 2000}})
     tokenizers = f"[{backbones['wordpiece']}, {backbones['sentencepiece']}]"
     parameters = ["-p", "settings", settings, "-p", "tokenizers", tokenizers]
     parameters += ["-p", "ablations", "[bilstm-crf--no-crf]"]
     parameters += ["-p", "plan", "{trials: 3}", "-p", "timings", "reference"]
+    parameters += ["-p", "terminology", str(taxonomy), "-p", "repeats", "2"]
     assert main(["run", *(path.stem for path in NOTEBOOKS), *parameters]) == 0
 
     out = tmp_path / "papermill_runs" / "demo-demo"
@@ -43,7 +47,8 @@ def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, tmp_pa
     expected = {f"demo_{kind}.{suffix}" for kind in FIGURES for suffix in ("png", "svg", "csv")}
     assert {path.name for path in (out / "figures").iterdir()} == expected
     for path in (out / "figures").glob("*.csv"):  # the recorded timings say what they rest on
-        assert ("livingner" if "speed" in path.name else "DEMO") in path.read_text()
+        notes = {"speed": "livingner", "always": "No corpus", "method": "simulated"}
+        assert notes.get(path.name[5:].split("-")[0], "DEMO") in path.read_text()
     assert (out / ".gitignore").read_text().endswith("*\n")
 
     report = (out / "report.html").read_text("utf-8")

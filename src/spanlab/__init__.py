@@ -21,6 +21,7 @@ _MODULES = {
     "taggers.bilstm_crf": ("BiLstmCrfTagger",),
     "taggers.transformer": ("TransformerTagger",),
     "taggers.recipe": ("RecipeTagger",),
+    "taggers.controlled": ("ControlledTagger",),
     "taggers.ensemble": ("EnsembleTagger",),
     "systems.recipes": ("VacaSerranoTagger", "PartnerTagger", "KuEdTagger"),
     "linking.base": ("Link", "Linker"),
@@ -37,6 +38,8 @@ _MODULES = {
     "experiments.impact": ("ImpactStudy",),
     "systems.system": ("System",),
     "plots.markup": ("Highlighted", "Unabridged"),
+    "plots.browser": ("ErrorBrowser",),
+    "experiments.questions": ("TwoScores", "Interventions"),
     "experiments.study": ("Study",),
     "experiments.papers": ("VacaSerrano", "Partner", "KuEd", "PaperLinkers"),
 }

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol, TypeVar
 
+from spanlab.markup import COLOURS, block, facts, highlighted
+
 IMPACT_AXES = ("pet", "injury", "food", "nosocomial")
 
 Codes = tuple[str, ...]
@@ -56,6 +58,18 @@ class Document:
     def text_of(self, mention: Mention) -> str:
         fragments = mention.fragments or [(mention.start, mention.end)]
         return " ".join(self.text[start:end] for start, end in fragments)
+
+    def _repr_html_(self) -> str:
+        labels = sorted({mention.label for mention in self.mentions})
+        marks = (
+            (
+                *m[:2],
+                COLOURS[labels.index(m.label) % len(COLOURS)],
+                f"{m.label} {'|'.join(m.codes)}".strip(),
+            )
+            for m in self.mentions
+        )
+        return block(highlighted(self.text, marks), "white-space:pre-wrap;line-height:1.9")
 
     def with_mentions(self, mentions: Iterable[Mention]) -> "Document":
         return replace(self, mentions=tuple(mentions))
@@ -168,6 +182,13 @@ class Corpus:
             + len(self.near_copies)
         )
         return f"{texts:,}{f' of {total:,}' if total > texts else ''} training texts"
+
+    def _repr_html_(self) -> str:
+        sizes = {
+            name: f"{len(own):,} texts, {sum(len(d.mentions) for d in own):,} mentions"
+            for name, own in self.splits.items()
+        }
+        return facts(self.name, sizes | {"scored on": self.evaluation_split or "no split yet"})
 
     def describe(self) -> str:
         return (

@@ -16,13 +16,13 @@ SHARED = "SPANLAB_SHARED_TERMINAL"
 _LOG_SECONDS = 30
 
 
-def _in_open_notebook() -> bool:
+def in_open_notebook() -> bool:
     shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
     return hasattr(shell, "kernel") and not os.environ.get(BATCH)
 
 
 def _stream() -> TextIO:
-    if _in_open_notebook():
+    if in_open_notebook():
         return sys.stdout  # JupyterLab paints standard error red
     return (os.environ.get(BATCH) and sys.__stderr__) or sys.stderr
 
@@ -46,7 +46,7 @@ def progress(items: Iterable[Any] | None, description: str, **options: Any) -> A
     options = {"desc": description, "leave": False, "smoothing": 0.05, "delay": 1, **options}
     if _stream().isatty() and not os.environ.get(SHARED):
         return tqdm(items, file=_stream(), dynamic_ncols=True, **options)
-    if _in_open_notebook():
+    if in_open_notebook():
         from tqdm.auto import tqdm as notebook_tqdm
 
         return notebook_tqdm(items, **options)

@@ -2,6 +2,7 @@
 
 import gzip
 import shutil
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from spanlab import store
 from spanlab.corpora.tables import read_mentions
 from spanlab.documents import Annotations, Document
+from spanlab.markup import facts
 
 if TYPE_CHECKING:  # it is slow to import, and only tables need it
     import pandas as pd
@@ -43,6 +45,17 @@ class Result:
     @cached_property
     def predictions(self) -> Annotations:
         return read_mentions(self._file(".tsv.gz"))
+
+    def _repr_html_(self) -> str:
+        info, counts = self.info, Counter(m.label for own in self.predictions.values() for m in own)
+        values = {
+            "corpus": f"{info['corpus']}, {info['split']} split",
+            "trained on": f"{info['training_scope']}, in {info['training_seconds']:,} s",
+            "backbone": ", ".join(self.backbones) or "none",
+            "mentions": ", ".join(f"{count:,} {label}" for label, count in sorted(counts.items())),
+            "tables": ", ".join(info["tables"]) or "none",
+        }
+        return facts(f"{self.name} ({self.origin})", values)
 
     def scored(self, gold: Sequence[Document]) -> list[Document]:
         """Those of the evaluation texts that it has predictions for: all, or a fixed draw."""

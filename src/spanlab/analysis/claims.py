@@ -76,6 +76,19 @@ def judge_level(ours: Interval, theirs: float, *, is_faithful: bool) -> str:
     return FAILS if is_faithful and ours.high < theirs else UNTOLD
 
 
+def judge_effect(ours: Interval, smallest: float) -> str:
+    """
+    >>> [judge_effect(Interval(v, v - 0.005, v + 0.005), 0.015) for v in (-0.03, -0.015, 0.008, 0)]
+    ['matters', 'real, and may matter', 'real, but too small to matter', 'none that matters']
+    """
+    is_real = ours.low > 0 or ours.high < 0
+    if ours.low > smallest or ours.high < -smallest:
+        return "matters"
+    if -smallest < ours.low and ours.high < smallest:
+        return "real, but too small to matter" if is_real else "none that matters"
+    return "real, and may matter" if is_real else UNTOLD
+
+
 def as_table(claims: list[Claim]) -> pd.DataFrame:
     return pd.DataFrame(claims).rename(columns={"measured_on": "measured on"}).set_index("claim")
 

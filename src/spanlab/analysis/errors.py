@@ -4,13 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from tokenizers import Tokenizer
 
-from spanlab.analysis.mentions import ratio
+from spanlab.analysis.fragmentation import BAND, with_pieces
+from spanlab.analysis.mentions import Results, ratio
 from spanlab.corpora.demo import parse_case
-from spanlab.documents import Document
+from spanlab.documents import Corpus, Document
 from spanlab.scoring.error_types import ERROR_TYPES, Error, errors
 from spanlab.scoring.intervals import Interval, bootstrap
 from spanlab.taggers.rules import apply_rules
+from spanlab.text.words import fold
 
 Documents = Sequence[Document]
 _CONTEXT = 30
@@ -43,6 +46,32 @@ def error_counts(
             rate = bootstrap(np.stack([100.0 * counts, sizes], axis=1), ratio)
             rows.append([kind, name, int(counts.sum()), *rate])
     return pd.DataFrame(rows, columns=["type", "system", "errors", *Interval._fields])
+
+
+def error_table(corpus: Corpus, results: Results, tokenizer: Tokenizer) -> pd.DataFrame:
+    """A row for every error of every system: its place and type, its fragmentation, and if seen."""
+    rows, training = [], corpus.training_entries
+    for system, result in results.items():
+        learned, gold = result.learned_from, result.scored(corpus.evaluation)
+        seen = {(fold(entry.text), entry.label) for entry in training if entry.document in learned}
+        for document, predicted in zip(gold, result.documents(gold), strict=True):
+            for kind, mention, is_gold in sorted(
+                errors(document, predicted), key=lambda e: e.mention[:2]
+            ):
+                is_seen = (fold(document.text_of(mention)), mention.label) in seen
+                rows.append(
+                    [
+                        system,
+                        document.id,
+                        *mention[:3],
+                        kind,
+                        is_gold,
+                        "un" * (not is_seen) + "seen",
+                    ]
+                )
+    columns = ["system", "filename", "start", "end", "label", "type", "is_gold", "training"]
+    table = with_pieces(pd.DataFrame(rows, columns=columns), corpus, tokenizer)
+    return table.assign(pieces=table[BAND]).drop(columns=BAND)
 
 
 def error_examples(

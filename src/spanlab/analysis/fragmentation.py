@@ -7,7 +7,7 @@ import pandas as pd
 from tokenizers import Tokenizer
 
 from spanlab.analysis.mentions import Results, all_then_by_seen, outcomes, pick, rates, ratio
-from spanlab.analysis.pieces import MEASURES, count_pieces
+from spanlab.analysis.pieces import MEASURES, count_by_label, count_pieces
 from spanlab.analysis.taggers import verdict
 from spanlab.documents import Corpus
 from spanlab.scoring.intervals import Interval, bootstrap
@@ -15,8 +15,12 @@ from spanlab.scoring.tally import Floats, divide
 from spanlab.text.subwords import cut
 from spanlab.text.words import alphanumeric, overlapping
 
-_BAND = "pieces per word"
-_WORDS = {MEASURES[1]: "in mentions", MEASURES[2]: "outside mentions"}
+BAND = "pieces per word"
+IN_MENTIONS, OUTSIDE_MENTIONS = "in mentions", "outside mentions"
+_WORDS = {MEASURES[1]: IN_MENTIONS, MEASURES[2]: OUTSIDE_MENTIONS}
+_STEMS = ("pieces_per_word", "share_of_words_split", "share_of_pieces_unknown")
+_INSIDE = (*(f"{stem}_in_mentions" for stem in _STEMS), "pieces_per_mention", MEASURES[-1])
+_OUTSIDE = tuple(f"{stem}_outside_mentions" for stem in _STEMS)
 _FEWEST_MENTIONS = 10
 _RAW, _ADJUSTED = "raw", "among like mentions"
 
@@ -25,8 +29,7 @@ def examples(tokenizers: Mapping[str, Tokenizer], texts: Sequence[str]) -> pd.Da
     """Each text with a dot wherever each tokenizer cuts inside a word."""
 
     def marked(tokenizer: Tokenizer, text: str) -> str:
-        pieces = cut(tokenizer, text)
-        cuts = set(pieces.spans[:, 0].tolist()) - set(pieces.words[:, 0].tolist())
+        cuts = cut(tokenizer, text).inner_cuts()
         return "".join("·" * (index in cuts) + letter for index, letter in enumerate(text))
 
     rows = {name: [marked(own, text) for text in texts] for name, own in tokenizers.items()}
@@ -43,6 +46,28 @@ def measures(corpus: Corpus, tokenizers: Mapping[str, Tokenizer]) -> pd.DataFram
     return pd.DataFrame(rows, columns=["tokenizer", "measure", *Interval._fields])
 
 
+def by_label(corpus: Corpus, tokenizers: Mapping[str, Tokenizer]) -> pd.DataFrame:
+    """The measures for the words in any mention, in those of each label, and outside them all.
+
+    `value` is the pieces a word, with its interval.
+    """
+    labels = sorted(
+        {mention.label for document in corpus.evaluation for mention in document.mentions}
+    )
+    places = {IN_MENTIONS: (0, _INSIDE), OUTSIDE_MENTIONS: (0, _OUTSIDE)}
+    places |= {label: (column, _INSIDE) for column, label in enumerate(labels, 1)}
+    rows = []
+    for name, tokenizer in tokenizers.items():
+        counts = count_by_label(corpus.evaluation, tokenizer, [None, *labels])
+        for place, (column, chosen) in places.items():
+            first, *others = (counts[:, column, MEASURES.index(own)] for own in chosen)
+            ratios = [float(ratio(own.sum(axis=0))) for own in others]
+            ratios += [np.nan] * (len(_INSIDE) - len(chosen))
+            rows.append([name, place, *bootstrap(first, ratio, 1000), *ratios])
+    more = ["words split", "pieces unknown", "pieces a mention", "boundaries inside a piece"]
+    return pd.DataFrame(rows, columns=["tokenizer", "words", *Interval._fields, *more])
+
+
 def inside_and_outside(table: pd.DataFrame) -> pd.DataFrame:
     kept = table[table["measure"].isin(_WORDS)]
     return kept.assign(words=kept["measure"].map(_WORDS)).drop(columns="measure")
@@ -50,7 +75,12 @@ def inside_and_outside(table: pd.DataFrame) -> pd.DataFrame:
 
 def cut_outcomes(corpus: Corpus, results: Results, tokenizer: Tokenizer) -> pd.DataFrame:
     """`outcomes`, with each mention's pieces per word under one tokenizer."""
-    table, texts = outcomes(corpus, results), {d.id: d.text for d in corpus.evaluation}
+    return with_pieces(outcomes(corpus, results), corpus, tokenizer)
+
+
+def with_pieces(table: pd.DataFrame, corpus: Corpus, tokenizer: Tokenizer) -> pd.DataFrame:
+    """Add the pieces a word of each row's span, and their band."""
+    texts = {document.id: document.text for document in corpus.evaluation}
     sizes, bounds = np.zeros(len(table)), table[["start", "end"]].to_numpy()
     for name, rows in table.groupby("filename").indices.items():
         pieces = cut(tokenizer, texts[name])
@@ -60,12 +90,12 @@ def cut_outcomes(corpus: Corpus, results: Results, tokenizer: Tokenizer) -> pd.D
         totals = np.cumsum([np.r_[0, of_words * real], np.r_[0, real]], axis=1)
         sizes[rows] = divide(*(totals[:, ranges[:, 1]] - totals[:, ranges[:, 0]]))
     bands = np.array(["1", "1 to 2", "2 to 3", "3+"])[np.digitize(sizes, [1, 2, 3], right=True)]
-    return table.assign(pieces=sizes, **{_BAND: bands})
+    return table.assign(pieces=sizes, **{BAND: bands})
 
 
 def recall_by_fragmentation(table: pd.DataFrame) -> pd.DataFrame:
     """Recall in each band of `cut_outcomes`: of all mentions, then of seen and unseen ones."""
-    found = rates(all_then_by_seen(table), ["mentions", "system", _BAND], "found")
+    found = rates(all_then_by_seen(table), ["mentions", "system", BAND], "found")
     return found[found["n"] >= _FEWEST_MENTIONS]
 
 

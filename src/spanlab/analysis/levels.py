@@ -97,15 +97,21 @@ def words_and_mentions(corpus: Corpus, results: Results) -> pd.DataFrame:
     return pd.concat([words, whole]).sort_values(LENGTH, kind="stable", ignore_index=True)
 
 
+def decoded(result: Result) -> dict[str, Tally]:
+    """A transformer's strict counts under each way of turning the same logits into words."""
+    table, found = result.table("aggregations"), {}
+    for method, own in () if table is None else table.groupby("aggregation", sort=False):
+        counts = own[["right", "predicted", "right", "gold"]].to_numpy(float)
+        found[method] = Tally(list(own["filename"]), [""], counts[:, np.newaxis])
+    return found
+
+
 def aggregations(results: Results) -> pd.DataFrame:
-    """Strict F1 of each transformer's logits under every way of turning subwords into words."""
-    rows = []
-    for name, result in results.items():
-        if (table := result.table("aggregations")) is not None:
-            for method, own in table.groupby("aggregation", sort=False):
-                counts = own[["right", "predicted", "right", "gold"]].to_numpy(float)
-                tally = Tally(list(own["filename"]), [""], counts[:, np.newaxis])
-                rows.append([name, method, *interval(tally)])
+    rows = [
+        [name, method, *interval(tally)]
+        for name, result in results.items()
+        for method, tally in decoded(result).items()
+    ]
     return pd.DataFrame(rows, columns=["system", "aggregation", *Interval._fields])
 
 

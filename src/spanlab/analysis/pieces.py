@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tabulate import tabulate
 from tokenizers import Tokenizer
 
@@ -13,7 +14,7 @@ from spanlab.progress import progress
 from spanlab.scoring.tally import Floats, divide
 from spanlab.text.subwords import cut, load_tokenizer, unknown_id
 from spanlab.text.tags import mention_spans
-from spanlab.text.words import alphanumeric, overlapping
+from spanlab.text.words import Spans, alphanumeric, overlapping
 
 MEASURES = (
     "pieces_per_word",
@@ -22,33 +23,59 @@ MEASURES = (
     "pieces_per_mention",
     "share_of_words_split",
     "share_of_pieces_unknown",
+    "share_of_words_split_in_mentions",
+    "share_of_words_split_outside_mentions",
+    "share_of_pieces_unknown_in_mentions",
+    "share_of_pieces_unknown_outside_mentions",
+    "share_of_boundaries_inside_a_piece",
 )
 
 
 def count_pieces(documents: Sequence[Document], tokenizer: Tokenizer) -> Floats:
-    """For each document and each of `MEASURES`, the top and bottom of its ratio.
+    """For each document and each of `MEASURES`, the top and bottom of its ratio."""
+    return count_by_label(documents, tokenizer, [None])[:, 0]
+
+
+def count_by_label(
+    documents: Sequence[Document], tokenizer: Tokenizer, labels: Sequence[str | None]
+) -> Floats:
+    """The same for each label, as if its mentions were the only ones. None stands for all.
 
     Words here are runs of letters and digits: punctuation would only dilute the measures.
     """
-    counts, unknown = np.zeros((len(documents), len(MEASURES), 2)), unknown_id(tokenizer)
+    counts, unknown = (
+        np.zeros((len(documents), len(labels), len(MEASURES), 2)),
+        unknown_id(tokenizer),
+    )
     for row, document in enumerate(progress(documents, "Cutting words", unit="text")):
-        pieces, mentions = cut(tokenizer, document.text), mention_spans(document.mentions)
-        inside = np.zeros(len(pieces.words), bool)
-        for first, last in overlapping(pieces.words, mentions).tolist():
-            inside[first:last] = True
-        real = alphanumeric(document.text, pieces.words)
-        sizes, inside = np.diff(pieces.of_words())[real, 0], inside[real]
-        of_mentions = np.diff(overlapping(pieces.spans, mentions))
-        samples = (
-            sizes,
-            sizes[inside],
-            sizes[~inside],
-            of_mentions,
-            sizes > 1,
-            pieces.ids == unknown,
-        )
-        counts[row] = [(sample.sum(), len(sample)) for sample in samples]
+        pieces = cut(tokenizer, document.text)
+        real, is_unknown = alphanumeric(document.text, pieces.words), pieces.ids == unknown
+        sizes, present = np.diff(pieces.of_words())[real, 0], {m.label for m in document.mentions}
+        for column, label in enumerate(labels):
+            if label is None or label in present:
+                mentions = mention_spans([m for m in document.mentions if label in (None, m.label)])
+                inside, within = (
+                    _touched(pieces.words, mentions)[real],
+                    _touched(pieces.spans, mentions),
+                )
+                # A piece that overlaps a span of no length runs across that offset.
+                bounds = np.repeat(mentions.reshape(-1, 1), 2, axis=1)
+                samples = (
+                    *(sizes, sizes[inside], sizes[~inside]),
+                    np.diff(overlapping(pieces.spans, mentions)),
+                    *(sizes > 1, is_unknown, sizes[inside] > 1, sizes[~inside] > 1),
+                    *(is_unknown[within], is_unknown[~within]),
+                    np.diff(overlapping(pieces.spans, bounds)) > 0,
+                )
+                counts[row, column] = [(sample.sum(), len(sample)) for sample in samples]
     return counts
+
+
+def _touched(tokens: Spans, mentions: Spans) -> NDArray[np.bool_]:
+    found = np.zeros(len(tokens), bool)
+    for first, last in overlapping(tokens, mentions).tolist():
+        found[first:last] = True
+    return found
 
 
 def measure_pieces(documents: Sequence[Document], tokenizer: Tokenizer) -> dict[str, float]:
@@ -65,4 +92,5 @@ def compare_tokenizers(source: str, names: Sequence[str]) -> list[dict[str, Any]
 
 def format_measures(rows: Sequence[dict[str, Any]]) -> str:
     headers = ["tokenizer", "per word", "in mentions", "outside", "per mention", "split", "unknown"]
-    return str(tabulate([list(row.values()) for row in rows], headers, floatfmt=".3f"))
+    cells = [[*list(row.values())[: len(headers)], row[MEASURES[-1]]] for row in rows]
+    return str(tabulate(cells, [*headers, "bounds in a piece"], floatfmt=".3f"))

@@ -26,6 +26,14 @@ def recorded(corpus: str, name: str) -> Result:
     return Result(name, store.bundled(f"{REFERENCE}/predictions") / corpus / name, "reference")
 
 
+def recorded_taggers(corpus: str, gold: Sequence[Document]) -> dict[str, Result]:
+    """Every tagger in a corpus's record, unless these are other texts of the same name."""
+    paths = sorted(recorded(corpus, "").stem.glob("*.json"))
+    found = {path.stem: recorded(corpus, path.stem) for path in paths if "+" not in path.stem}
+    names = {document.id for document in gold}
+    return {name: result for name, result in found.items() if result.predictions.keys() <= names}
+
+
 def _recorded_under(corpus: str, name: str, key: str) -> Result | None:
     """The recorded result with that key, whatever its name."""
     own = recorded(corpus, name)

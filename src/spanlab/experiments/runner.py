@@ -138,9 +138,10 @@ def _checked(
         _check(study, declared[path] | own)
         if paper := _metadata(path).get("paper"):
             from spanlab.experiments.papers import PAPERS
+            from spanlab.experiments.questions import QUESTIONS
 
             names = ("profile", "corpus", "plan", "settings", "results", "terminology")
-            PAPERS[paper](**{name: own[name] for name in names if name in own})
+            {**PAPERS, **QUESTIONS}[paper](**{name: own[name] for name in names if name in own})
     return taken
 
 

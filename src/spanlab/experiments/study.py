@@ -113,10 +113,13 @@ class Study:
         return opened(self._terminology, self.corpus.training_entries)
 
     @property
+    def is_written(self) -> bool:
+        """Whether the corpus is our own model-written one, which may be quoted anywhere."""
+        return catalogue_name(self.source) == "demo"
+
+    @property
     def is_demo(self) -> bool:
-        return catalogue_name(self.source) == "demo" or (
-            self.profile.name == "demo" and not self._record_only
-        )
+        return self.is_written or (self.profile.name == "demo" and not self._record_only)
 
     @property
     def scope(self) -> str:
@@ -127,8 +130,7 @@ class Study:
             f"{corpus.name}, {corpus.evaluation_split} split ({len(corpus.evaluation):,} texts); "
             f"{next(used, corpus.training_scope)}."
         )
-        is_written = catalogue_name(self.source) == "demo"
-        cause = "model-written, model-labelled cases" if is_written else "small models"
+        cause = "model-written, model-labelled cases" if self.is_written else "small models"
         return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
 
     def __repr__(self) -> str:

@@ -170,6 +170,23 @@ def scatter(
     return plot
 
 
+def cloud(
+    table: pd.DataFrame, *, title: str, axis: str, x: str, across: str, hue: str, method: str
+) -> Plot:
+    """A small mark for each of many rows."""
+    hues = _order(table, hue)
+    with canvas(table, title, method, (7.2, 3.8)) as plot:
+        axes = plot.subplots()
+        for group, own in _groups(table, hue):
+            look = series(list(hues), group)
+            look.update(markersize=3.5, alpha=0.7, linestyle="")
+            axes.plot(own[x], own["value"], label=f"series {hues[group]}", **look)
+        axes.set(xlabel=across, ylabel=axis)
+        axes.grid()
+        _legend(plot, hues)
+    return plot
+
+
 def _logarithmic(axes: Any) -> None:
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(numticks=8))

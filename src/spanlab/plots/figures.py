@@ -8,12 +8,12 @@ import pandas as pd
 
 from spanlab import store
 from spanlab.errors import unknown
-from spanlab.plots.charts import BOOTSTRAP, curves, dots, ratios, scatter
+from spanlab.plots.charts import BOOTSTRAP, cloud, curves, dots, ratios, scatter
 from spanlab.plots.style import Plot
 
 _ONE_SEED = f"{BOOTSTRAP} One training seed for each system."
 _SEEDS = "Bars are 95% intervals over documents and, where there are several, seeds."
-_NUMBERS = ("value", "low", "high", "speed")
+_NUMBERS = ("value", "low", "high", "speed", "tokens")
 
 FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
     "seen-share": partial(
@@ -273,6 +273,98 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         row="words",
         hue="source",
         method=f"{_SEEDS} The LEAK row uses the gold at prediction time: it is an upper bound.",
+    ),
+    "two-scores": partial(
+        cloud,
+        title="Token F1 against entity F1, for every stored transformer",
+        axis="Strict entity F1",
+        x="tokens",
+        across="Macro-F1 over the model's own subwords, with O",
+        hue="corpus",
+        method="Each mark is one system and seed.",
+    ),
+    "wrong-picks": partial(
+        dots,
+        title="How often does a token score pick the worse model?",
+        axis="Share of pairs in the wrong order",
+        row="corpus",
+        panel="among",
+        heading="Among {}",
+        hue="measure",
+        method="Bars are 95% bootstrap intervals over documents or, for epochs, over runs.",
+    ),
+    "gap-parts": partial(
+        dots,
+        title="Where does the gap between token and entity F1 come from?",
+        axis="F1 that the step takes off",
+        row="step",
+        hue="system",
+        reference=0,
+        method=f"{_ONE_SEED} The steps add up to the whole gap.",
+    ),
+    "decodings": partial(
+        dots,
+        title="The same logits, decoded in other ways",
+        axis="Strict F1, less that by the first subword",
+        row="decoding",
+        hue="system",
+        reference=0,
+        method=f"{_SEEDS} all-1 has one more piece in every word.",
+    ),
+    "independent-errors": partial(
+        curves,
+        title="Do a mention's pieces fail one by one, or together?",
+        axis="Strict recall",
+        x="pieces in the mention",
+        hue="recall",
+        panel="system",
+    ),
+    "pieces-by-corpus": partial(
+        dots,
+        title="How finely are words cut, inside mentions and outside?",
+        axis="Pieces per word",
+        row="tokenizer",
+        panel="corpus",
+        hue="words",
+        reference=1,
+    ),
+    "piece-effect": partial(
+        dots,
+        title="Does recall fall with one more piece a word?",
+        axis="Change in recall for each piece a word",
+        row="tagger",
+        hue="estimate",
+        reference=0,
+        method="Adjusted for training frequency, seen or unseen, words and label. Bars are 95% "
+        "intervals over documents, mention strings and seeds. The BiLSTM-CRF has no subwords.",
+    ),
+    "method-check": partial(
+        dots,
+        title="Does the adjustment find what was planted?",
+        axis="Estimated change in recall for each piece a word",
+        row="truth",
+        hue="estimate",
+        reference=0,
+        method="Dots are the mean of many simulated studies, and bars hold 95% of them.",
+    ),
+    "dose-response": partial(
+        curves,
+        title="What does it cost to cut the same words more finely?",
+        axis="Change in strict F1",
+        x="more pieces a word",
+        hue="cut",
+        panel="decoding",
+        heading="Decoded by {}",
+        method=f"{_SEEDS} Each model is fine-tuned and tested under its own cuts.",
+    ),
+    "interventions": partial(
+        dots,
+        title="What does fragmentation cost?",
+        axis="Change in strict F1",
+        row="intervention",
+        hue="decoding",
+        reference=0,
+        method=f"{_SEEDS} Rows 3 are small encoders, on all training and evaluation texts.",
     ),
     "speed-ratios": partial(
         ratios,

@@ -10,8 +10,9 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart; markers repeat the cue.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+from spanlab.markup import COLOURS
+
+# Markers repeat the cue of the colours.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 _TAGGERS = ("transformer", "bilstm-crf", "dictionary")
 _SETTINGS: Any = {

@@ -99,16 +99,25 @@ def over_seeds(
     Each side of the interval joins, as a root sum of squares, the bootstrap over documents and
     the t interval over the runs.
     """
-    score = _scorer(measure, "micro")
+    return contrast([(1, runs), *([(-1, less)] if less else [])], measure)
+
+
+def contrast(arms: Sequence[tuple[float, Sequence[Tally]]], measure: Measure = "f1") -> Interval:
+    """A weighted sum of several arms' scores, seed by seed, with the interval of `over_seeds`."""
+    score, weights = _scorer(measure, "micro"), np.array([weight for weight, _ in arms], float)
 
     def each(totals: Floats) -> Floats:
-        scores = score(totals)
-        return scores[:, : len(runs)] - (scores[:, len(runs) :] if less else 0)
+        return np.asarray(weights @ score(totals).reshape(len(totals), len(arms), -1))
 
-    counts = stacked([*runs, *less]).sum(axis=2, keepdims=True)
-    value, low, high = bootstrap(counts, lambda totals: each(totals).mean(axis=1))
-    seeds = mean_of(each(counts.sum(axis=0)[None])[0].tolist())
-    below, above = (math.hypot(side - value, seeds.high - seeds.value) for side in (low, high))
+    counts = stacked([run for _, runs in arms for run in runs]).sum(axis=2, keepdims=True)
+    estimate = bootstrap(counts, lambda totals: each(totals).mean(axis=1))
+    return with_seeds(estimate, each(counts.sum(axis=0)[None])[0].tolist())
+
+
+def with_seeds(estimate: Interval, of_seeds: Sequence[float]) -> Interval:
+    """Widen each side of an interval by the t interval of the seeds' own values."""
+    value, seeds = estimate.value, mean_of(of_seeds)
+    below, above = (math.hypot(side - value, seeds.high - seeds.value) for side in estimate[1:])
     return Interval(value, value - below, value + above)
 
 

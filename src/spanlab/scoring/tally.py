@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spanlab.errors import unknown
+from spanlab.markup import facts
 
 Average = Literal["micro", "macro"]
 Floats = NDArray[np.float64]
@@ -30,6 +31,11 @@ class Tally:
 
     def scores(self, average: Average = "micro") -> Scores:
         return Scores(*derive(self.counts.sum(axis=0), average).tolist())
+
+    def _repr_html_(self) -> str:
+        rows = {"all labels": self.scores(), **self.per_label()}
+        told = "precision {:.3f}, recall {:.3f}, F1 {:.3f}".format
+        return facts(f"{len(self.documents):,} texts", {n: told(*own) for n, own in rows.items()})
 
     def per_label(self) -> dict[str, Scores]:
         return {label: self.only(label).scores() for label in self.labels}

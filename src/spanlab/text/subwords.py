@@ -31,6 +31,10 @@ class Pieces:
         """Each word's range of pieces. A piece that spans two words belongs to both."""
         return overlapping(self.spans, self.words)
 
+    def inner_cuts(self) -> set[int]:
+        """The offsets at which a word is cut."""
+        return set(self.spans[:, 0].tolist()) - set(self.words[:, 0].tolist())
+
 
 def cut(
     tokenizer: Tokenizer,

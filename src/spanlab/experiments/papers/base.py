@@ -37,8 +37,8 @@ Runs = Sequence[Sequence[Document]]
 """A system's predictions for the evaluation split, once for each seed."""
 
 
-class Paper(ABC):
-    """One paper under one profile. `plan` changes values of plans.toml, such as `seeds`."""
+class Planned(ABC):
+    """A notebook's runs under one profile. `plan` changes values of plans.toml, such as `seeds`."""
 
     name: ClassVar[str]
     corpus: ClassVar[str]
@@ -76,6 +76,9 @@ class Paper(ABC):
         self.is_own_corpus = catalogue_name(corpus) == self.corpus
         self.is_faithful = profile == "gpu"
         """Whether the backbones and budgets are the paper's."""
+        self._check()
+
+    def _check(self) -> None:
         self.study.check(self.systems())
 
     def __repr__(self) -> str:
@@ -90,9 +93,6 @@ class Paper(ABC):
     @abstractmethod
     def _systems(self) -> Iterable[str]: ...
 
-    @abstractmethod
-    def _claims(self) -> Iterator[Claim]: ...
-
     def systems(self) -> list[str]:
         """Every system that the notebook needs, the headline one first."""
         return list(dict.fromkeys(filter(None, [self.plan["headline"], *self._systems()])))
@@ -105,6 +105,13 @@ class Paper(ABC):
     def seeded(self, *systems: str) -> list[str]:
         seeds = range(self.plan["seeds"])
         return [f"{s}--seed{seed}" if seed else s for s in systems if s for seed in seeds]
+
+
+class Paper(Planned):
+    """One paper's experiments, and a verdict on each of its claims."""
+
+    @abstractmethod
+    def _claims(self) -> Iterator[Claim]: ...
 
     def result(self, system: str) -> Result:
         return self.study.tag([system])[system]

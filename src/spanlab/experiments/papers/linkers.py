@@ -27,6 +27,7 @@ ALONE, CONTEXT = "sgd-svm", "sgd-svm--context"
 PLAIN, ADAPTED = "transformer", "transformer--adapted"
 PARTNER, LEAK = "partner", "partner--leak"
 _READS = {ALONE: "the mention alone", CONTEXT: "three sentences"}
+_SEARCHED, _FIXED, _REPAIRED = "--searched", f"{CONTEXT}--fixed-labels", f"{ALONE}--best-of-grid"
 _CONSTANT = "always the commonest code"
 _CODED = "strict F1 with codes"
 
@@ -42,6 +43,10 @@ class PaperLinkers(Paper):
         budget = {name: self.plan[name] for name in ("trials", "startup")}
         return self.study.search(f"+{linker}", PLANS["spaces"][space], **budget)
 
+    def _grid(self, linker: str) -> dict[str, Any]:
+        space = {"alpha": self.plan["alphas"], "balanced": [True, False]}
+        return self.study.search(f"+{linker}", space, name="grid")
+
     @cached_property
     def searches(self) -> dict[str, dict[str, Any]]:
         """The paper's space for its SVM, once for each thing that the SVM may have read."""
@@ -50,13 +55,12 @@ class PaperLinkers(Paper):
     @cached_property
     def causes(self) -> pd.DataFrame:
         """The SVM's accuracy on the tuning slice for each alpha, input and weighting of classes."""
-        space = {"alpha": self.plan["alphas"], "balanced": [True, False]}
         learning, tuning = linker_slices(self.study.corpus)
         commonest = Counter(entry.codes for entry in entries(learning)).most_common(1)[0][0]
         held = [entry.codes for entry in entries(tuning)]
         rows = []
         for linker, reads in _READS.items():
-            for trial in self.study.search(f"+{linker}", space, name="grid")["trials"]:
+            for trial in self._grid(linker)["trials"]:
                 power = round(math.log10(trial["settings"]["alpha"]), 1)
                 classes = "balanced" if trial["settings"]["balanced"] else "unweighted"
                 rows.append((reads, f"{power:g}", classes, trial["value"]))
@@ -66,11 +70,15 @@ class PaperLinkers(Paper):
 
     @cached_property
     def linkers(self) -> dict[str, Linker]:
-        """Each SVM has the best settings of its search."""
+        """The SVM as the paper's search leaves it, at that search's least alpha, and repaired."""
         found = {}
         for name, reads in _READS.items():
-            found[name] = self.study.linker(name).untrained(**_best(self.searches[reads]))
-        found[f"{CONTEXT}--fixed-labels"] = found[CONTEXT].untrained(fixed_labels=True)
+            found[name + _SEARCHED] = self.study.linker(name).untrained(
+                **_best(self.searches[reads])
+            )
+        found |= self.study.linkers([ALONE, CONTEXT])
+        found[_FIXED] = found[CONTEXT].untrained(fixed_labels=True)
+        found[_REPAIRED] = found[ALONE].untrained(**_best(self._grid(ALONE)))
         for name in (PLAIN, ADAPTED):
             chosen = (
                 _best(self._search(name, "classifier")) if self.plan["search_transformer"] else {}
@@ -142,7 +150,7 @@ class PaperLinkers(Paper):
         first, second = self.plan["headline"], self.plan["second"]
         theirs = published("norm", "Vaca-Serrano TF-IDF + SVM", _CODED)
         for linker, reads in _READS.items():
-            ours = interval(self._tally(linker, first))
+            ours = interval(self._tally(linker + _SEARCHED, first))
             yield self.level(f"The SVM from raw text, if it read {reads}", theirs, ours, first)
         backbone = self.linkers[PLAIN].settings["backbone"].rpartition("/")[2]
         theirs = published("norm", "Vaca-Serrano BioLarge", _CODED)
@@ -154,7 +162,7 @@ class PaperLinkers(Paper):
             yield claim._replace(ours=_told(ours))
         ours = over_seeds([self._tally(ADAPTED)], [self._tally(PLAIN)])
         yield difference("Adaptation raises its accuracy", None, ours, 1, f"{backbone}, 1 seed")
-        ours = over_seeds([self._tally(f"{CONTEXT}--fixed-labels")], [self._tally(CONTEXT)])
+        ours = over_seeds([self._tally(_FIXED)], [self._tally(CONTEXT)])
         theirs = gap("human", "set to 9606", "classified", "F1")
         yield difference("Setting HUMAN to 9606 helps", theirs, ours, 1, CONTEXT)
         clean, leaky = (self._tally(linker, second) for linker in (PARTNER, LEAK))
@@ -178,10 +186,13 @@ class PaperLinkers(Paper):
             own = balanced["value"].where(balanced["reads"] == reads)
             lines.append(
                 f"If the SVM read {reads}, the paper's search gives "
-                f"{pick(self.accuracy, linker=linker, **every)}. On the tuning slice, the grid's "
-                f"best is {own[is_searched].max():.3f} among the paper's alphas, and "
-                f"{own.max():.3f} with the smaller ones."
+                f"{pick(self.accuracy, linker=linker + _SEARCHED, **every)}. On the tuning "
+                f"slice, the grid's best with balanced classes is {own[is_searched].max():.3f} "
+                f"among the paper's alphas, and {own.max():.3f} with the smaller ones."
             )
+        lines.append(
+            f"The best of the grid scores {pick(self.accuracy, linker=_REPAIRED, **every)}."
+        )
         return [*lines, *super().answer()]
 
 

@@ -1,0 +1,33 @@
+"""What the two questions' experiments share: studies of several corpora, and of fewer texts."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from spanlab.corpora.catalogue import CATALOGUE
+from spanlab.experiments.papers.base import Planned
+from spanlab.experiments.study import Study
+from spanlab.results import Result
+
+
+class Question(Planned):
+    corpus = "livingner"
+
+    def _study(self, corpus: str | Path, scored_texts: int | None = None) -> Study:
+        profile, settings = self.study.profile.name, self._settings
+        return Study(profile, corpus, settings=settings, scored_texts=scored_texts, **self._options)
+
+    @cached_property
+    def studies(self) -> dict[str, Study]:
+        """All four public corpora for a study of LivingNER, and else the one corpus."""
+        others = CATALOGUE if self.is_own_corpus and self.plan["all_corpora"] else ()
+        own = {self.study.corpus.name: self.study}
+        return own | {name: self._study(name) for name in others if name not in own}
+
+    @cached_property
+    def drawn(self) -> Study:
+        """The study that scores the many runs of a large encoder, on a fixed draw of the texts."""
+        return self._study(self.study.source, self.plan["scored_texts"])
+
+    def seeds_of(self, study: Study, system: str) -> Sequence[Result]:
+        return list(study.tag(self.seeded(system)).values())
