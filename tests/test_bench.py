@@ -73,6 +73,7 @@ def test_every_peer_runs_and_the_same_weights_give_the_same_f1(backbones, monkey
         found = f1s(report, work)
         assert found["spanlab"] > 0.3, work
         assert list(found.values()) == pytest.approx([found["spanlab"]] * len(found), abs=tolerance)
+    assert all(0.8 < accuracy < 1 for accuracy in f1s(report, "linking").values())
     assert set(f1s(report, "bilstm-training")) == {"spanlab", "careful", "tutorial"}
     assert set(tables.speed_and_f1(report)["system"]) == {"dictionary", "bilstm-crf", "transformer"}
 

@@ -55,6 +55,7 @@ def test_the_gpu_profile_names_real_systems_with_the_paper_s_backbones(name, mon
     monkeypatch.setattr(Study, "check", lambda *_: None)
     paper = PAPERS[name]("gpu", "demo")
     taggers = [paper.study.profile.tagger(system) for system in paper.systems()]
+    taggers += [paper.study.profile.linker("transformer--adapted")] * (name == "linkers")
     used = {
         Path(own.get("backbone", "")).name
         for tagger in taggers
@@ -73,6 +74,7 @@ def test_the_gpu_profile_names_real_systems_with_the_paper_s_backbones(name, mon
             },
             "partner": {"bert-base-multilingual-cased"},
             "ku-ed": {"bsc-bio-es"},
+            "linkers": {"roberta-large-bne"},
         }[name]
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from spanlab import Document, System, store
+from spanlab import Document, Entry, System, store
 from spanlab.analysis import searches
 from spanlab.bench import suite, tables
 from spanlab.experiments.search import as_study
@@ -30,6 +30,19 @@ def test_a_stored_model_still_tags_and_links(model, options):
         [Document("a", "tiene perro y madre con tos.")]
     )
     assert [mention[:4] for mention in tagged.mentions] == EXPECTED
+
+
+def test_a_stored_ranker_and_terminology_still_give_the_same_answer():
+    (link,) = System.load(VERSIONS[1] / "retrieval").linker.explain(
+        [Entry("Toxocara catis", "SPECIES")]
+    )
+    assert link[:3] == (("6266",), "Toxocara cati", pytest.approx(0.7704, abs=1e-3))
+
+
+@pytest.mark.parametrize(("model", "codes"), [("retrieval", ("1",)), ("classifiers", ("1", "2"))])
+def test_a_stored_classifier_of_impact_still_answers(model, codes):
+    case = Document("a", "tiene perro y madre con tos.")
+    assert System.load(VERSIONS[1] / model).predict([case])[0].impact == {"pet": codes}
 
 
 def test_a_stored_result_still_opens():

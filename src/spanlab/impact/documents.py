@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
@@ -15,9 +15,6 @@ from spanlab.impact.translation import back_translated, translator
 from spanlab.linking.fine_tuning import FineTuning, Text
 from spanlab.text.context import marked
 from spanlab.text.subwords import from_hub
-
-if TYPE_CHECKING:
-    pass
 
 
 def with_marks(document: Document) -> str:

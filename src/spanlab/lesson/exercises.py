@@ -50,7 +50,7 @@ def _adjustment(answer: tuple[float, float]) -> bool:
 
 
 def _ruled_out(answer: float) -> bool:
-    where = {"intervention": "2. domain words in the vocabulary", "decoding": "majority"}
+    where = {"intervention": "3. clinical vocabulary, long pretraining", "decoding": "majority"}
     effect = pick(table("interventions"), **where)
     return effect is not None and _near(answer, effect.high)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveInt
@@ -14,9 +13,6 @@ from spanlab.documents import NARROWER, Codes, Mention, without_mark
 from spanlab.linking.base import Link, Linker, Occurrence, contexts, only_codes
 from spanlab.linking.fine_tuning import FineTuning, Text
 from spanlab.text.context import marked
-
-if TYPE_CHECKING:
-    pass
 
 FLAGS = ("isH", "isN", "iscomplex")
 _CODES = "codes"

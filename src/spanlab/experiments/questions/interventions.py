@@ -21,6 +21,7 @@ from spanlab.text.subwords import load_tokenizer
 
 DECODINGS = ("majority", "first")
 _PLACEBO = "placebo"
+_CROSSED = ("added", "adapted", "added--adapted")
 _VOCABULARIES = ("clinical-vocabulary", "general-vocabulary")
 _OWN_VOCABULARY = 31_002
 Weights = Mapping[str, float]
@@ -54,7 +55,7 @@ class Interventions(Question):
     @property
     def arms(self) -> list[str]:
         """The variants of one pretrained encoder, that encoder as it is first."""
-        parts = [*self.plan["doses"], "added", "adapted", "added--adapted"]
+        parts = [*self.plan["doses"], *(_CROSSED if self.plan["crossed"] else ())]
         return [self.plan["headline"], *(f"{self.plan['headline']}--{part}" for part in parts)]
 
     def train(self) -> pd.DataFrame:
@@ -140,13 +141,14 @@ class Interventions(Question):
         if _PLACEBO in self.plan["doses"] and self.plan["main_contrast"] in self.plan["doses"]:
             title = f"1. {_dose(self.plan['main_contrast'])}, less the placebo"
             yield title, self.drawn, {main: 1, f"{base}--{_PLACEBO}": -1}
-        crossed = [base, *self.arms[-3:]]
-        for title, signs in {
-            "2. domain words in the vocabulary": (-0.5, 0.5, -0.5, 0.5),
-            "2. adaptation to domain text": (-0.5, -0.5, 0.5, 0.5),
-            "2. their interaction": (1, -1, -1, 1),
-        }.items():
-            yield title, self.drawn, dict(zip(crossed, signs, strict=True))
+        if self.plan["crossed"]:
+            crossed = [base, *(f"{base}--{part}" for part in _CROSSED)]
+            for title, signs in {
+                "2. domain words in the vocabulary": (-0.5, 0.5, -0.5, 0.5),
+                "2. adaptation to domain text": (-0.5, -0.5, 0.5, 0.5),
+                "2. their interaction": (1, -1, -1, 1),
+            }.items():
+                yield title, self.drawn, dict(zip(crossed, signs, strict=True))
         if small := self.plan["small"]:
             pair = {
                 f"{small}--{part}": sign for part, sign in zip(_VOCABULARIES, (1, -1), strict=True)
@@ -164,7 +166,7 @@ class Interventions(Question):
             runs = (self.seeds_of(self.study, f"{longer}--{part}") for part in _VOCABULARIES)
             tallies = ([score_entities(self.gold, r.predictions) for r in own] for own in runs)
             effect = contrast(list(zip((1, -1), tallies, strict=True)))
-            rows.append(("3. the same, pretrained for longer", DECODINGS[0], effect))
+            rows.append(("3. clinical vocabulary, long pretraining", DECODINGS[0], effect))
         verdicts = [judge_effect(effect, self.plan["smallest_effect"]) for *_, effect in rows]
         return estimates(rows, "intervention", "decoding").assign(verdict=verdicts)
 

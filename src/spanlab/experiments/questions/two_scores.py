@@ -30,9 +30,10 @@ class TwoScores(Question):
         """The corpus's recorded taggers, less any that read the gold, and the plan's own runs."""
         study, plan = self.studies[name], self.plan
         found = recorded_taggers(name, study.corpus.evaluation)
-        runs = study.tag(self.seeded(plan["checkpointed"] + plan["suffixes"].get(name, "")))
-        own = study.tag([*study.systems(), *self.systems()]) if study is self.study else {}
-        every = found | study.tag(["dictionary"]) | own | runs
+        own = [*study.systems(), *self.systems()] if study is self.study else []
+        if system := plan["checkpointed"]:
+            own += self.seeded(system + plan["suffixes"].get(name, ""))
+        every = found | study.tag(["dictionary", *own])
         return {n: r for n, r in every.items() if not r.info["settings"].get("leak_gold")}
 
     @cached_property
