@@ -154,10 +154,10 @@ class Reading:
 
 def _matches(index: NameIndex, hits: Hits, top: Array, bases: list[Codes]) -> dict[Codes, Match]:
     found: dict[Codes, Match] = {}
-    scores = hits.scores
     for at, base in zip(top.tolist(), bases, strict=True):
         if base not in found and len(found) < _BASES:
-            score, of_query, of_name = (float(a[at]) for a in (scores, hits.of_query, hits.of_name))
+            shares = (float(own[at]) for own in (hits.scores, hits.of_query, hits.of_name))
+            score, of_query, of_name = shares
             name = fold(index.names[hits.rows[at]])
             found[base] = Match(score, of_query, of_name, name, hits.matches[at].tolist())
     return found

@@ -3,7 +3,7 @@
 from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import count
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from spanlab.terminology.strings import (
     Strings,
     Trigrams,
     bounds_of,
+    distinct,
     inverted,
     nested,
     part,
@@ -46,10 +47,7 @@ class Hits(NamedTuple):
     of_query: Array
     of_name: Array
     """The share of each that the other covers."""
-
-    @property
-    def scores(self) -> Array:
-        return np.asarray(self.of_query**0.4 * self.of_name**0.6)
+    scores: Array
 
 
 def likeness(word: str, other: str) -> float:
@@ -164,9 +162,9 @@ class NameIndex:
             w for own, wanted in zip(variants, is_telling, strict=True) if wanted for w in own
         ]
         lists = [self.holders(word)[:_NAMES_A_WORD] for word in followed]
-        rows = np.unique(np.concatenate([self._with_only(exact), *lists]))
+        rows = distinct(np.concatenate([self._with_only(exact), *lists]))
         if not len(rows):
-            return Hits(rows, np.empty((0, len(variants))), np.empty(0), np.empty(0))
+            return Hits(rows, np.empty((0, len(variants))), *np.empty((3, 0)))
         starts = self._arrays["bounds"][rows]
         sizes = self._arrays["bounds"][rows + 1] - starts
         words, firsts = self._arrays["words"][spread(starts, sizes)], np.cumsum(sizes) - sizes
@@ -179,7 +177,8 @@ class NameIndex:
                 matches[firsts[fits], column] = _INITIAL
         bounds = self._arrays["holders.bounds"]
         weights = np.log1p(len(self.names) / (bounds[words + 1] - bounds[words]))
-        covered = np.add.reduceat(matches.max(axis=1) * weights, firsts)
+        covered = np.add.reduceat(reduce(np.maximum, matches.T) * weights, firsts)
         by_name = np.maximum.reduceat(matches, firsts)
         of_query = by_name @ query.weights / query.weights.sum()
-        return Hits(rows, by_name, of_query, covered / np.add.reduceat(weights, firsts))
+        of_name = covered / np.add.reduceat(weights, firsts)
+        return Hits(rows, by_name, of_query, of_name, of_query**0.4 * of_name**0.6)

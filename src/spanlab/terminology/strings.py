@@ -33,6 +33,12 @@ def spread(starts: Array, sizes: Array) -> Array:
     )
 
 
+def distinct(rows: Array) -> Array:
+    """`np.unique` for whole numbers from 0. Sorting is several times as quick as its hashing."""
+    rows = np.sort(rows)
+    return np.asarray(rows[np.diff(rows, prepend=-1) > 0])
+
+
 def bounds_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
 
@@ -56,6 +62,7 @@ def best(values: Array, count: int) -> Array:
 class Strings:
     def __init__(self, arrays: Mapping[str, Array]) -> None:
         self.bytes, self.bounds = arrays["bytes"], arrays["bounds"]
+        self._bytes, self._bounds = self.bytes.data, self.bounds.data  # quicker for single items
 
     @staticmethod
     def pack(strings: Sequence[str]) -> Arrays:
@@ -67,7 +74,7 @@ class Strings:
         return len(self.bounds) - 1
 
     def __getitem__(self, row: int) -> str:
-        return self.bytes[self.bounds[row] : self.bounds[row + 1]].tobytes().decode()
+        return str(self._bytes[self._bounds[row] : self._bounds[row + 1]], "utf-8")
 
     def find(self, string: str) -> int:
         """Its row among sorted strings, or -1."""
@@ -81,8 +88,8 @@ def _trigrams(strings: Sequence[str]) -> tuple[Array, Array]:
     points = np.frombuffer(f" {' '.join(strings)} ".encode("utf-32-le"), np.uint32).astype(np.int64)
     at = spread(np.cumsum(sizes + 1) - sizes - 1, sizes)
     buckets = (points[at] * 1681 + points[at + 1] * 41 + points[at + 2]) % _BUCKETS
-    pairs = np.sort(np.repeat(np.arange(len(strings)), sizes) * _BUCKETS + buckets)
-    rows, buckets = np.divmod(pairs[np.diff(pairs, prepend=-1) > 0], _BUCKETS)
+    pairs = distinct(np.repeat(np.arange(len(strings)), sizes) * _BUCKETS + buckets)
+    rows, buckets = np.divmod(pairs, _BUCKETS)
     return rows, buckets
 
 
