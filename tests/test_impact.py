@@ -118,7 +118,8 @@ def test_evidence_is_read_however_it_was_saved(tmp_path):
     write(tmp_path / "b/X.IOB2", messy)
     found = read_evidence(tmp_path / "a")
     assert [d.text_of(m) for d in found["pet"] for m in d.mentions] == ["gato persa", "perro"]
-    assert read_evidence(tmp_path / "b") == found
+    write(tmp_path / "old/x.iob2", SENTENCES.replace("\n", "\r"))
+    assert read_evidence(tmp_path / "b") == read_evidence(tmp_path / "old") == found
     write(tmp_path / "c/x.iob2", "gato\tB-CAT")
     with pytest.raises(SpanlabError, match="line 1: 'B-CAT' is not a tag"):
         read_evidence(tmp_path / "c")

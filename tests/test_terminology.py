@@ -42,6 +42,18 @@ def test_every_packing_of_a_dump_has_the_same_content(taxonomy, tmp_path, form):
     assert Terminology.open(path).digest == Terminology.open(taxonomy).digest
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r", "  \n"])
+def test_a_dump_s_line_ends_make_no_difference(taxonomy, tmp_path, end):
+    for path in taxonomy.iterdir():
+        write(tmp_path / path.name, path.read_text("utf-8").replace("\n", end))
+    assert Terminology.open(tmp_path).digest == Terminology.open(taxonomy).digest
+
+
+def test_a_parent_without_a_row_is_reported(tmp_path, capsys):
+    names = Terminology.open(write(tmp_path / "a.csv", "code,name,parent\n1,a,#REF!\n2,b,1\n"))
+    assert names.lineage("2") == ["2", "1"] and "such as '#REF!'" in capsys.readouterr().err
+
+
 def test_ncbis_dump_is_downloaded_checked_and_kept(server, taxonomy):
     site, _ = server
     content = site / shutil.make_archive(site / "taxdmp", "zip", taxonomy)

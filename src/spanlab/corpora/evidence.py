@@ -1,5 +1,6 @@
 """Sentences with their evidence for one axis of clinical impact, from IOB2 files."""
 
+import io
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -56,7 +57,7 @@ def read_evidence(source: str | Path) -> Sentences:
 def _read(path: Path) -> Iterator[Document]:
     tokens: list[str] = []
     tags: list[str] = []
-    for number, line in enumerate([*read_file(path).split("\n"), ""], 1):
+    for number, line in enumerate([*io.StringIO(read_file(path), newline=None), ""], 1):
         if cells := line.split():
             prefix, _, name = (tag := cells[-1].upper()).partition("-")
             if tag != OUTSIDE and (prefix not in ("B", "I") or name not in _AXES):

@@ -1,5 +1,6 @@
 """Reading NCBI's dump, the organisers' Spanish version of it, or any table of codes and names."""
 
+import io
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from pathlib import Path
 from spanlab.corpora.files import find, read_blocks
 from spanlab.corpora.sheets import read_sheet
 from spanlab.errors import SpanlabError
+from spanlab.progress import say
 
 MAX_NAMES, MAX_NAME_LENGTH = 20_000_000, 2000
 _DUMPS = (".dmp", ".dmp.gz")
@@ -98,17 +100,22 @@ def _read_table(path: Path) -> Content:
     known = set(content.codes)
     for code, parent in content.parents.items():  # a column with gaps comes out as floats too
         content.parents[code] = parent if parent in known else parent.removesuffix(".0")
+    if absent := sorted({*content.parents.values()} - known):  # as in a branch of a larger table
+        say(
+            f"{path} has no row for {len(absent):,} parent(s), such as {absent[0][:40]!r}. "
+            "The codes below them count as roots."
+        )
     return content
 
 
 def _records(path: Path, columns: int) -> Iterator[tuple[int, list[str]]]:
     """NCBI parts its fields with tab, bar, tab; the Spanish file with a tab alone."""
-    rest, number = "", 0
+    rest, number, ends = "", 0, io.IncrementalNewlineDecoder(None, translate=True)
     for block in read_blocks(path, "utf-8-sig"):
-        *lines, rest = (rest + (block or "\n")).replace("\t|", "").split("\n")
+        *lines, rest = (rest + ends.decode(block or "\n")).replace("\t|", "").split("\n")
         for line in lines:
             number += 1
-            cells = line.rstrip("\r").split("\t")
+            cells = line.strip(" ").split("\t")
             if len(cells) >= columns and cells[0].isdecimal() and cells[1]:
                 yield number, cells
             elif line.strip() and (number > 1 or len(cells) < columns):  # but a header may be
