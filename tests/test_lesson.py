@@ -86,6 +86,7 @@ def test_results_corpora_and_tallies_show_without_any_text(demo):
     tally = score_entities(demo.evaluation, result.predictions)
     assert f"{tally.scores().f1:.3f}" in tally._repr_html_()
     assert "130 training texts" in result._repr_html_() and "50 texts" in demo._repr_html_()
+    assert str(result.stem.parent) not in repr(result) + result._repr_html_()
     assert case("[a](<b> 1)")._repr_html_().count("&lt;b&gt;") == 1
 
 

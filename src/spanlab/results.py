@@ -4,7 +4,7 @@ import gzip
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,7 +29,7 @@ class Result:
     """
 
     name: str
-    stem: Path
+    stem: Path = field(repr=False)  # a saved notebook should not hold a user's folders
     origin: str = "loaded"
 
     def _file(self, suffix: str) -> Path:

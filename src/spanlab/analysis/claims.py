@@ -76,15 +76,19 @@ def judge_level(ours: Interval, theirs: float, *, is_faithful: bool) -> str:
     return FAILS if is_faithful and ours.high < theirs else UNTOLD
 
 
-def judge_effect(ours: Interval, smallest: float) -> str:
+def judge_effect(ours: Interval, smallest: float, seeds: int) -> str:
     """
-    >>> [judge_effect(Interval(v, v - 0.005, v + 0.005), 0.015) for v in (-0.03, -0.015, 0.008, 0)]
+    >>> effects = [Interval(v, v - 0.005, v + 0.005) for v in (-0.03, -0.015, 0.008, 0)]
+    >>> [judge_effect(effect, 0.015, 3) for effect in effects]
     ['matters', 'real, and may matter', 'real, but too small to matter', 'none that matters']
+    >>> judge_effect(effects[2], 0.015, 1)
+    'cannot be told at this scale'
     """
-    is_real = ours.low > 0 or ours.high < 0
-    if ours.low > smallest or ours.high < -smallest:
+    low, high = _widened(ours, seeds)
+    is_real = low > 0 or high < 0
+    if low > smallest or high < -smallest:
         return "matters"
-    if -smallest < ours.low and ours.high < smallest:
+    if -smallest < low and high < smallest:
         return "real, but too small to matter" if is_real else "none that matters"
     return "real, and may matter" if is_real else UNTOLD
 

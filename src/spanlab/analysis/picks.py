@@ -92,7 +92,8 @@ def wrong_picks(counted: Tallies, results: Results) -> pd.DataFrame:
     """The share of pairs in the wrong order: of systems, and of each run's own checkpoints."""
     rows = []
     for measure, (unit, average) in _MEASURES.items():
-        if own := [tallies for tallies in counted.values() if unit in tallies]:
+        own = [tallies for tallies in counted.values() if unit in tallies]
+        if len(own) > 2:  # of a single pair there is no share to estimate
             rows += [[measure, *row] for row in _pairs(own, unit, average)]
     runs = [
         table for result in results.values() if (table := result.table("checkpoints")) is not None
@@ -110,7 +111,7 @@ def wrong_picks(counted: Tallies, results: Results) -> pd.DataFrame:
 def winners(scores: pd.DataFrame) -> pd.DataFrame:
     """The one system that each measure would choose, and the strict F1 that it gives up."""
     rows = {}
-    for measure in scores.columns.intersection(list(_MEASURES)):
+    for measure in scores.columns[scores.count() > 1].intersection(list(_MEASURES)):
         own = scores.dropna(subset=measure)
         chosen = own[measure].idxmax()
         rows[measure] = {"picks": chosen, "cost": round(own[STRICT].max() - own[STRICT][chosen], 4)}

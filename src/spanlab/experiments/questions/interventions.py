@@ -167,7 +167,8 @@ class Interventions(Question):
             tallies = ([score_entities(self.gold, r.predictions) for r in own] for own in runs)
             effect = contrast(list(zip((1, -1), tallies, strict=True)))
             rows.append(("3. clinical vocabulary, long pretraining", DECODINGS[0], effect))
-        verdicts = [judge_effect(effect, self.plan["smallest_effect"]) for *_, effect in rows]
+        smallest, seeds = self.plan["smallest_effect"], self.plan["seeds"]
+        verdicts = [judge_effect(effect, smallest, seeds) for *_, effect in rows]
         return estimates(rows, "intervention", "decoding").assign(verdict=verdicts)
 
     @property
