@@ -83,7 +83,7 @@ def test_fragmentation_by_hand(tmp_path, results):
     vocabulary = "[UNK] perro y ga ##to r ##a ##ta . un virus del"
     tokenizer = load_tokenizer(str(write(tmp_path / "v.txt", vocabulary.replace(" ", "\n"))))
     assert list(measure_pieces(CORPUS.evaluation, tokenizer).values()) == pytest.approx(
-        [12 / 9, 9 / 6, 1, 9 / 4, 2 / 9, 1 / 13]
+        [12 / 9, 9 / 6, 1, 9 / 4, 2 / 9, 1 / 13, 2 / 6, 0, 1 / 9, 0, 0]
     )
     table = fragmentation.cut_outcomes(CORPUS, results, tokenizer)
     assert table["pieces"].tolist()[:4] == [1, 2, 3, 1]
