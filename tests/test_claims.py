@@ -55,7 +55,8 @@ def test_the_gpu_profile_names_real_systems_with_the_paper_s_backbones(name, mon
     monkeypatch.setattr(Study, "check", lambda *_: None)
     paper = PAPERS[name]("gpu", "demo")
     taggers = [paper.study.profile.tagger(system) for system in paper.systems()]
-    taggers += [paper.study.profile.linker("transformer--adapted")] * (name == "linkers")
+    if name == "linkers":
+        taggers.append(paper.study.profile.linker("transformer--adapted"))
     used = {
         Path(own.get("backbone", "")).name
         for tagger in taggers

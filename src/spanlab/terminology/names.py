@@ -139,7 +139,7 @@ class NameIndex:
         if (row := self.vocabulary.find(known)) < 0 or len(word) < 4 or not word.isalpha():
             return {}
         starts = self._arrays["bounds"][self.holders(row)[:_NAMES_A_WORD]]
-        rows = np.unique(self._arrays["words"].take(starts + 1, mode="clip")).tolist()
+        rows = distinct(self._arrays["words"].take(starts + 1, mode="clip")).tolist()
         near = process.extract(
             word,
             {own: self.vocabulary[own] for own in rows},
@@ -177,7 +177,8 @@ class NameIndex:
                 matches[firsts[fits], column] = _INITIAL
         bounds = self._arrays["holders.bounds"]
         weights = np.log1p(len(self.names) / (bounds[words + 1] - bounds[words]))
-        covered = np.add.reduceat(reduce(np.maximum, matches.T) * weights, firsts)
+        by_word = reduce(np.maximum, matches.T)  # max(axis=1) is slow over so few columns
+        covered = np.add.reduceat(by_word * weights, firsts)
         by_name = np.maximum.reduceat(matches, firsts)
         of_query = by_name @ query.weights / query.weights.sum()
         of_name = covered / np.add.reduceat(weights, firsts)
