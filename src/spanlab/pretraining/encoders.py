@@ -14,6 +14,7 @@ from spanlab.text.subwords import load_tokenizer
 SMALL = "small"
 _REVISION = 1
 _BETO, _BETO_FILE = "dccuchile/bert-base-spanish-wwm-cased", "vocabularies/beto-cased-vocab.txt"
+_SPECIALS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _SMALL_SHAPE = {
     "num_hidden_layers": 4,
     "hidden_size": 256,
@@ -33,11 +34,14 @@ def vocabulary_of(vocabulary: int | str, texts: Sequence[str]) -> tokenizers.Tok
     if isinstance(vocabulary, str):
         return load_tokenizer(vocabulary)
     learner = tokenizers.BertWordPieceTokenizer(lowercase=False)
-    learner.train_from_iterator(texts, vocab_size=vocabulary, show_progress=False)
-    learned = tokenizers.Tokenizer.from_str(learner.to_str())
-    ends = [(piece, learned.token_to_id(piece)) for piece in ("[SEP]", "[CLS]")]
-    learned.post_processor = tokenizers.processors.BertProcessing(*ends)
-    return learned
+    forms = learner.normalize(" ".join({form for text in texts for form in text.split()}))
+    inner = {c for word, _ in learner.pre_tokenizer.pre_tokenize_str(forms) for c in word[1:]}
+    # The trainer breaks ties by id, and would number these pieces anew in every run.
+    numbered = [*_SPECIALS, *(f"##{letter}" for letter in sorted(inner))]
+    options = {"special_tokens": numbered, "limit_alphabet": len(set(forms))}
+    learner.train_from_iterator(texts, vocab_size=vocabulary, show_progress=False, **options)
+    plain = tokenizers.BertWordPieceTokenizer(learner.get_vocab(), lowercase=False)
+    return tokenizers.Tokenizer.from_str(plain.to_str())
 
 
 def save_untrained(
