@@ -96,7 +96,7 @@ class Profile:
                 layers = [{"seed": int(seed[1])}]
             elif part in shared:
                 layers = [shared[part], self.settings.get(part), *layers, self.overrides.get(part)]
-            layers += map(self.overrides.get, names)
+            layers += [own.get(name) for own in (self.settings, self.overrides) for name in names]
             is_begun = any(name.startswith(f"{so_far}--") for name in self.overrides)
             if all(layer is None for layer in layers) and not is_begun:
                 own = [n for n in (*_CONTENT["variants"], *self.overrides) if n.startswith(base)]
