@@ -86,24 +86,35 @@ def demo():
 
 @pytest.fixture(scope="session")
 def backbones(demo, tmp_path_factory):
-    """Tiny random encoders, one for each family of tokenizer, with vocabularies of their own."""
+    """Tiny random encoders, one for each family of tokenizer, with vocabularies of their own.
+
+    They are the same in every run, which the library's WordPiece and Unigram trainers are not.
+    """
     import tokenizers as tk
     import torch
     import transformers as tr
 
+    from spanlab.pretraining.encoders import vocabulary_of
+
     texts = [document.text for document in demo.training]
+    specials = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
+    learned = vocabulary_of(900, texts).get_vocab()
+    pieces = [*specials, *sorted(learned, key=learned.get)[5:]]
+    spaced = [piece[2:] if piece[:2] == "##" else f"▁{piece}" for piece in pieces[4:]]
+    unigram = tk.SentencePieceUnigramTokenizer()
+    alone = ["▁", *sorted(set("".join(texts)) - {*spaced, " ", "\n"})]
+    unigram.model = tk.models.Unigram([(p, -1.0) for p in (*specials, *spaced, *alone)], 3)
+    byte_level = tk.ByteLevelBPETokenizer()
+    byte_level.train_from_iterator(texts, 900, special_tokens=specials, show_progress=False)
+    word_piece = tk.BertWordPieceTokenizer({p: n for n, p in enumerate(pieces)}, lowercase=False)
     families = {
-        "wordpiece": (tk.BertWordPieceTokenizer(lowercase=False), tr.BertConfig),
-        "byte-level": (tk.ByteLevelBPETokenizer(), tr.RobertaConfig),
-        "sentencepiece": (tk.SentencePieceUnigramTokenizer(), tr.XLMRobertaConfig),
+        "wordpiece": (word_piece, tr.BertConfig),
+        "byte-level": (byte_level, tr.RobertaConfig),
+        "sentencepiece": (unigram, tr.XLMRobertaConfig),
     }
     folders = {}
     for name, (tokenizer, config) in families.items():
-        specials = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"]
-        extra = {"unk_token": "[UNK]"} if name == "sentencepiece" else {}
-        tokenizer.train_from_iterator(
-            texts, vocab_size=900, special_tokens=specials, show_progress=False, **extra
-        )
+        tokenizer.add_special_tokens(specials)
         backend = tk.Tokenizer.from_str(tokenizer.to_str())
         backend.post_processor = tk.processors.TemplateProcessing(
             single="[CLS] $A [SEP]", special_tokens=[("[CLS]", 0), ("[SEP]", 2)]

@@ -113,7 +113,8 @@ def test_the_transformer_reads_the_neighbouring_sentence_and_its_flags(backbones
         for cue, code in cues.items()
         for number in range(30)
     ]
-    settings = {"learning_rate": 3e-3, "freeze_embeddings": False, "negatives": 1, "epochs": 6}
+    settings = {"learning_rate": 3e-3, "freeze_embeddings": False, "negatives": 1, "epochs": 8}
+    settings |= {"bfloat16": False, "patience": 8}  # the same course on every processor
     linker = Linker.create(
         "transformer", backbone=backbones["wordpiece"], flag_epochs=6, **settings
     )

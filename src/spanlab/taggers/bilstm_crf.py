@@ -14,7 +14,7 @@ from spanlab.errors import SpanlabError
 from spanlab.taggers.neural import Encoded, NeuralTagger
 from spanlab.text.batches import Array
 from spanlab.text.tags import OUTSIDE, from_tags
-from spanlab.text.words import sentence_words, sentences, word_spans, words
+from spanlab.text.words import sentence_words, sentences
 
 # Torch and Flair take seconds to import, which a notebook with stored results need not pay.
 if TYPE_CHECKING:
@@ -125,14 +125,14 @@ class BiLstmCrfTagger(NeuralTagger):
 
     def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
         texts = [document.text for document in documents]
-        spans = [word_spans(text) for text in texts]
+        spans = list(map(self._words, texts))
         cuts = [
             self._windows(sentences(t, s), self.window) for t, s in zip(texts, spans, strict=True)
         ]
         # The language models read each window's own words, which together are the whole text.
         parts = [
-            strings[window.keep_start : window.keep_end]
-            for strings, own in zip(map(words, texts), cuts, strict=True)
+            [text[start:end] for start, end in words[window.keep_start : window.keep_end].tolist()]
+            for text, words, own in zip(texts, spans, cuts, strict=True)
             for window in own
         ]
         rows = np.split(

@@ -20,7 +20,6 @@ from spanlab.taggers.aggregation import Aggregation
 from spanlab.taggers.neural import Encoded, outputs_of
 from spanlab.taggers.recipe import RecipeTagger
 from spanlab.text.recutting import Recutter
-from spanlab.text.subwords import cut
 from spanlab.text.tags import OUTSIDE, to_tags
 from spanlab.text.windows import Window, windows
 from spanlab.text.words import alphanumeric, overlapping, sentences, word_spans
@@ -120,7 +119,7 @@ class ControlledTagger(RecipeTagger):
 
     def _encode_one(self, document: Document) -> Encoded:
         text = document.text
-        pieces = cut(self.tokenizer, text)
+        pieces = self._cut(text)
         words = pieces.words
         if self.extra_pieces or self.other_cuts:
             chosen = alphanumeric(text, words).tolist()

@@ -1,11 +1,12 @@
 """The baseline: look for the training mentions."""
 
+from bisect import bisect, bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import ahocorasick
 from pydantic import Field
@@ -13,13 +14,16 @@ from pydantic import Field
 from spanlab import store
 from spanlab.documents import Document, Entry, Mention, entries
 from spanlab.taggers.base import Tagger
-from spanlab.text.words import fold, fold_word, word_spans, words
+from spanlab.text.inner import InnerCuts
+from spanlab.text.tweets import cut_at
+from spanlab.text.words import Spans, fold, fold_word, word_spans, words
 
 
 @dataclass(kw_only=True)
 class DictionaryTagger(Tagger):
-    """Tags the longest training mention at each place, on whole words, ignoring case and accents.
+    """Tags the longest training mention at each place, ignoring case and accents.
 
+    It matches whole words, and the words inside a hashtag.
     An entry's reliability, which is also its confidence, is the smoothed share of its matches in
     the training texts that are gold mentions. Entries under `min_reliability` are dropped.
     """
@@ -35,6 +39,7 @@ class DictionaryTagger(Tagger):
     def _fit(
         self, documents: Sequence[Document], lexicon: Sequence[Entry], unlabelled: Sequence[str]
     ) -> None:
+        self._inner = InnerCuts.learned(documents)
         labels: dict[str, Counter[str]] = defaultdict(Counter)
         for entry in (*entries(documents), *(lexicon if self.use_lexicon else ())):
             labels[fold(entry.text)][entry.label] += 1
@@ -60,27 +65,24 @@ class DictionaryTagger(Tagger):
 
     def _index(self, kept: dict[str, tuple[str, float]]) -> None:
         self.entries = kept
-        self._automaton = ahocorasick.Automaton()
-        for key in kept:
-            self._automaton.add_word(f" {key} ", key)
-        self._automaton.make_automaton()
+        self._spaced = _automaton({f" {key} ": key for key in kept})
+        self._joined = _automaton({key.replace(" ", ""): key for key in sorted(kept)})
+        own_words = Counter(word for key in kept for word in key.split())
+        self._cuts = self._inner or InnerCuts(dict(sorted(own_words.items())))
 
     def _matches(self, text: str) -> Iterator[tuple[str, Mention]]:
         if not self.entries:
             return
-        folded, spans = list(map(fold_word, words(text))), word_spans(text)
-        # Words are numbered by the place of the space before them in the searched string.
-        places = accumulate((len(word) + 1 for word in folded), initial=0)
-        number = {place: index for index, place in enumerate(places)}
-        found = self._automaton.iter(f" {' '.join(folded)} ")
+        spans = word_spans(text)
+        found = list(_search(self._spaced, words(text), spans, " "))
+        if cuts := self._cuts.of(text):  # inside a word, an entry has no spaces
+            parts = cut_at(spans, cuts)
+            joined = _search(self._joined, [text[s:e] for s, e in parts.tolist()], parts, "")
+            found += (own for own in joined if bisect_left(cuts, own[0]) < bisect(cuts, own[1]))
         free = 0
-        for first, negative_last, key in sorted(
-            (number[end - len(key) - 1], -number[end], key) for end, key in found
-        ):
-            if first >= free:
-                free = -negative_last
-                label, confidence = self.entries[key]
-                start, end = int(spans[first, 0]), int(spans[free - 1, 1])
+        for start, end, key in sorted(found, key=lambda own: (own[0], -own[1])):
+            if start >= free:
+                free, (label, confidence) = end, self.entries[key]
                 yield key, Mention(start, end, label, confidence=confidence)
 
     def _predict(self, documents: Sequence[Document]) -> list[Document]:
@@ -88,6 +90,32 @@ class DictionaryTagger(Tagger):
 
     def _write(self, folder: Path) -> None:
         store.write_json(folder / "entries.json", self.entries)
+        if self._inner:
+            self._inner.save(folder)
 
     def _read(self, folder: Path) -> None:
+        self._inner = InnerCuts.saved_in(folder)
         self._index({k: tuple(v) for k, v in store.read_json(folder / "entries.json").items()})
+
+
+def _automaton(keys: dict[str, str]) -> Any:
+    """Finds the strings, and gives each one's length and entry."""
+    automaton = ahocorasick.Automaton()
+    for string, key in keys.items():
+        automaton.add_word(string, (len(string), key))
+    automaton.make_automaton()
+    return automaton
+
+
+def _search(
+    automaton: Any, strings: list[str], spans: Spans, space: str
+) -> Iterator[tuple[int, int, str]]:
+    """The start, end and entry of each match of whole words, which are joined by `space`."""
+    folded = list(map(fold_word, strings))
+    # Words are numbered by the place of the space before them in the searched string.
+    places = accumulate((len(word) + len(space) for word in folded), initial=0)
+    number = {place: index for index, place in enumerate(places)}
+    for end, (size, key) in automaton.iter(space.join(["", *folded, ""])):
+        first, last = number.get(end + 1 - size), number.get(end + 1 - len(space))
+        if first is not None and last is not None:
+            yield int(spans[first, 0]), int(spans[last - 1, 1]), key

@@ -17,14 +17,16 @@ from spanlab import store
 from spanlab.components import Evaluation, Table
 from spanlab.corpora.loading import hold_out
 from spanlab.documents import Document, Entry, Mention, in_batches
-from spanlab.progress import progress
+from spanlab.progress import progress, say
 from spanlab.scoring.entities import score_entities
 from spanlab.taggers.base import Tagger
 from spanlab.taggers.plan import Example, planned
 from spanlab.text.batches import Array
-from spanlab.text.tags import Scheme, tag_set, to_tags
+from spanlab.text.inner import InnerCuts
+from spanlab.text.tags import Scheme, from_tags, tag_set, to_tags
+from spanlab.text.tweets import cut_at
 from spanlab.text.windows import Window, check_overlap, windows
-from spanlab.text.words import Spans
+from spanlab.text.words import Spans, word_spans
 
 if TYPE_CHECKING:
     from spanlab.taggers.training import Network
@@ -80,6 +82,7 @@ class NeuralTagger(Tagger):
         self.network: Network
         self.tags: list[str] = []
         self.history: Table = []
+        self._inner: InnerCuts | None = None
         self.watch: Callable[[float], None] | None = None
         """Called with each epoch's tuning F1. It may raise, to abandon the fit."""
 
@@ -99,6 +102,12 @@ class NeuralTagger(Tagger):
     def _tagging(self) -> Infer:
         """What `predict` runs."""
         return self.network.infer
+
+    def _inner_cuts(self, learning: Sequence[Document]) -> InnerCuts | None:
+        return InnerCuts.learned(learning)
+
+    def _words(self, text: str) -> Spans:
+        return cut_at(word_spans(text), self._inner.of(text)) if self._inner else word_spans(text)
 
     def _windows(self, sentences: Sequence[tuple[int, int]], limit: int) -> list[Window]:
         size = min(self.window, limit)
@@ -138,6 +147,7 @@ class NeuralTagger(Tagger):
 
         start = time.perf_counter()
         self.tags = tag_set((m.label for d in documents for m in d.mentions), self.scheme)
+        self._inner = self._inner_cuts(learning)
         with seeded(self.seed):
             texts = [document.text for document in documents]
             self._build(texts, unlabelled or texts)
@@ -147,13 +157,20 @@ class NeuralTagger(Tagger):
             self._calibrate(_sequences(held))
 
     def _examples(self, documents: Sequence[Document]) -> Iterator[Example]:
-        number = {tag: index for index, tag in enumerate(self.tags)}
+        number, inexact = {tag: index for index, tag in enumerate(self.tags)}, 0
         for document, encoded in self._encoded(documents):
+            exact = from_tags(encoded.words, to_tags(encoded.words, document.mentions))
+            inexact += len({m[:3] for m in document.mentions} - {m[:3] for m in exact})
             tags = to_tags(encoded.spans, document.mentions, self.scheme)
             targets = np.array([number[tag] for tag in tags], np.int64)
             for window in encoded.windows:
                 inputs, own = (a[window.start : window.end] for a in (encoded.inputs, targets))
                 yield Example(inputs, own, bool(own.any()), self._size(encoded, window))
+        if inexact:
+            say(
+                f"{inexact:,} training mention(s) are not whole words, or overlap a longer one. "
+                "The tagger learns the whole words, or the longer mention."
+            )
 
     def _size(self, encoded: Encoded, window: Window) -> int:
         """What a window counts for in `batch_tokens`."""
@@ -184,10 +201,13 @@ class NeuralTagger(Tagger):
 
     def _write(self, folder: Path) -> None:
         store.write_json(folder / "training.json", {"tags": self.tags, "history": self.history})
+        if self._inner:
+            self._inner.save(folder)
 
     def _read(self, folder: Path) -> None:
         content = store.read_json(folder / "training.json")
         self.tags, self.history = content["tags"], content["history"]
+        self._inner = InnerCuts.saved_in(folder)
 
 
 def _sequences(encoded: Sequence[Encoded]) -> list[Array]:

@@ -23,6 +23,7 @@ from spanlab.taggers.neural import Encoded, outputs_of
 from spanlab.taggers.rules import Rule, apply_rules
 from spanlab.taggers.transformer import TransformerTagger
 from spanlab.text.batches import Array
+from spanlab.text.inner import InnerCuts
 from spanlab.text.subwords import cut, cut_apart
 from spanlab.text.tags import Scheme, mention_spans
 from spanlab.text.tweets import Splitting, WordSplitter, count_words, cut_at, without_emoji
@@ -179,17 +180,21 @@ class RecipeTagger(TransformerTagger):
             self.losses = store.read_json(Path(source, LOSSES_FILE))
         return source
 
+    def _inner_cuts(self, learning: Sequence[Document]) -> InnerCuts | None:
+        """Any other way of splitting is a paper's, and stays as the paper had it."""
+        return InnerCuts.learned(learning) if self.words == "default" else None
+
     def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
         return list(map(self._encode_one, documents))
 
     def _encode_one(self, document: Document) -> Encoded:
         """Only training documents have mentions here, and scored ones under `leak_gold`."""
         text = without_emoji(document.text) if self.replace_emoji else document.text
-        words = self._split(text)
+        words = self._words(text) if self._inner else self._split(text)
         if is_cut := self.cut_at_gold or self.leak_gold:
             words = cut_at(words, mention_spans(document.mentions).ravel().tolist())
         unit = (None if self._is_training else self.reading_unit) or self.training_unit
-        cutter = cut_apart if is_cut or self.words != "default" else cut
+        cutter = cut_apart if is_cut or self._inner or self.words != "default" else cut
         pieces = cutter(self.tokenizer, text, words, units(text, words, unit, self.splitter))
         windows = self._windows(pieces.sentences, self._limit)
         if unit == "truncated" and windows:

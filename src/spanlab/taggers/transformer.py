@@ -22,7 +22,9 @@ from spanlab.tensors import mapped
 from spanlab.text.batches import Array
 from spanlab.text.framing import Framing
 from spanlab.text.subwords import (
+    Pieces,
     cut,
+    cut_apart,
     load_tokenizer,
     longest_input,
     plain_copy,
@@ -30,6 +32,7 @@ from spanlab.text.subwords import (
 )
 from spanlab.text.tags import tag_set, to_tags
 from spanlab.text.windows import check_overlap
+from spanlab.text.words import sentences
 
 if TYPE_CHECKING:
     from spanlab.taggers.encoder import Encoder
@@ -117,8 +120,14 @@ class TransformerTagger(NeuralTagger):
     def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
         return [
             Encoded(p.words, p.spans, p.ids, self._windows(p.sentences, self._limit))
-            for p in (cut(self.tokenizer, document.text) for document in documents)
+            for p in (self._cut(document.text) for document in documents)
         ]
+
+    def _cut(self, text: str) -> Pieces:
+        if self._inner is None:
+            return cut(self.tokenizer, text)
+        words = self._words(text)
+        return cut_apart(self.tokenizer, text, words, sentences(text, words))
 
     def _is_quantised(self) -> bool:
         return not self.exact and is_supported(self._config) and not has_gpu()

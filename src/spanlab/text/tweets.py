@@ -88,9 +88,9 @@ class WordSplitter:
         if self.splitting == "default":
             return word_spans(text)
         found = HASHTAG.finditer(text)
-        return cut_at(word_spans(text), (m.start() + c for m in found for c in self._cuts(m[0])))
+        return cut_at(word_spans(text), (m.start() + c for m in found for c in self.cuts(m[0])))
 
-    def _cuts(self, hashtag: str) -> list[int]:
+    def cuts(self, hashtag: str) -> list[int]:
         seams = [seam.start() for seam in _SEAM.finditer(hashtag)]
         for start, end in cut_at(word_spans(hashtag), seams).tolist():
             places = [at for at in range(start, end) for _ in fold_word(hashtag[at])]

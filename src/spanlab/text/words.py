@@ -12,10 +12,18 @@ Spans = NDArray[np.int64]
 """One row of (start, exclusive end) for each token, in text order."""
 
 # A run of letters and digits, or any other visible character, each with its combining marks.
-# A run is cut at 100 characters, so that no model meets a word of unbounded length.
-_WORD = regex.compile(r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]{0,99}|[^\s\p{C}\p{M}]\p{M}{0,99}")
+# A run is cut at 100 characters, so that no model meets a word of unbounded length. In a script
+# that is written without spaces, each character is a word.
+_SPACED = r"[[\p{L}\p{N}]--[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fb\u3400-\u9fff]]"
+_WORD = regex.compile(
+    rf"{_SPACED}[{_SPACED}\p{{M}}]{{0,99}}|[^\s\p{{C}}\p{{M}}]\p{{M}}{{0,99}}", regex.VERSION1
+)
 # A line break, or a stop before a capital unless it ends an initial or a title (`E.`, `Avda.`).
-_SENTENCE_END = regex.compile(r"[\n\r]|[.!?](?<!\b\p{Lu}\p{Ll}{0,3}\.)(?=\s+[\p{Lu}¿¡])")
+# Scripts without capitals have stops of their own, or a stop before any of their letters.
+_SENTENCE_END = regex.compile(
+    r"[\n\r\u3002\uff01\uff1f\u0964\u061f]"
+    r"|[.!?](?<!\b\p{Lu}\p{Ll}{0,3}\.)(?=\s+(?![ºª])[\p{Lu}\p{Lo}¿¡])"
+)
 _MARKS = regex.compile(r"\p{M}+")
 
 
