@@ -2,7 +2,7 @@
 
 python3 bootstrap.py demo      run the demo profile
 python3 bootstrap.py test      run the tests
-python3 bootstrap.py lab       open the notebooks in JupyterLab
+python3 bootstrap.py lab       open a copy of the notebooks, which Git ignores, in JupyterLab
 python3 bootstrap.py install   only install
 
 Further arguments go to the job's command.
@@ -23,7 +23,7 @@ LOCK = ROOT / "constraints.txt"
 JOBS = {
     "demo": ["spanlab", "run", "--profile", "demo"],
     "test": ["pytest"],
-    "lab": ["jupyterlab", "notebooks"],
+    "lab": ["jupyterlab", "my-notebooks"],
     "install": ["spanlab", "--version"],
 }
 
@@ -68,4 +68,6 @@ if __name__ == "__main__":
     install()
     if data := os.environ.get("SPANLAB_DATA"):  # jobs and notebooks run in other folders
         os.environ["SPANLAB_DATA"] = str(Path(data).expanduser().resolve())
+    if sys.argv[1] == "lab":
+        python("spanlab", "notebooks", "my-notebooks")
     sys.exit(python(*JOBS[sys.argv[1]], *sys.argv[2:]))

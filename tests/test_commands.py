@@ -68,7 +68,8 @@ def test_fragmentation_lists_each_tokenizer(spanlab, backbones, tmp_path):
 def test_figures_redraws_every_reference_figure(spanlab, tmp_path):
     spanlab("figures --out drawn")
     drawn = sorted(path.name for path in (tmp_path / "drawn").iterdir())
-    assert drawn == sorted(path.name for path in store.bundled("figures").iterdir())
+    recorded = list(store.bundled("figures").iterdir())
+    assert drawn == sorted({name for p in recorded for name in (p.name, f"{p.stem}.pdf")})
     assert len(drawn) >= 36
 
 

@@ -44,17 +44,23 @@ def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, taxono
 
     out = tmp_path / "papermill_runs" / "demo-demo"
     assert len(list(out.glob("*.ipynb"))) == len(NOTEBOOKS)
-    expected = {f"demo_{kind}.{suffix}" for kind in FIGURES for suffix in ("png", "svg", "csv")}
+    expected = {
+        f"demo_{kind}.{suffix}" for kind in FIGURES for suffix in ("png", "svg", "pdf", "csv")
+    }
     assert {path.name for path in (out / "figures").iterdir()} == expected
     for path in (out / "figures").glob("*.csv"):  # the recorded timings say what they rest on
         notes = {"speed": "livingner", "always": "No corpus", "method": "simulated"}
         assert notes.get(path.name[5:].split("-")[0], "DEMO") in path.read_text()
+    tables = {path.name for path in (out / "tables").iterdir()}
+    for name in (*FIGURES, "scores", "paired-tests", "verdicts"):
+        assert {f"demo_{name}.{suffix}" for suffix in ("csv", "md", "tex")} <= tables
     assert (out / ".gitignore").read_text().endswith("*\n")
 
     report = (out / "report.html").read_text("utf-8")
     recorded = len(list(store.bundled("figures").glob("*.png")))
     assert report.count("<img") == len(FIGURES) + recorded
     assert "computed now" in report and "loaded from the cache" in report
+    assert "fine-tuned wordpiece0 (mean over a word&#39;s subwords) on 130 training texts" in report
     assert "--profile cpu --corpus livingner" in report
     assert not re.search(r"<script|<link|(src|href)=\"(?!data:|#)|\bnan\b", report)
     assert not any(document.text[:40] in report for document in demo.evaluation)
@@ -79,11 +85,16 @@ def test_an_own_corpus_without_codes_skips_normalisation(tmp_path, demo, capfd):
         ("-p threshold two", "threshold cannot be 'two'"),
         ("-p profile cpu", "Set profile with --profile"),
         ("4 -p systems [dictionary] -p tokenizers []", "tokenizers is empty"),
+        ("--group patient", "Unknown group column 'patient'"),
+        ("--folds 3", "has splits of its own"),
+        ("-p split.sed 1", "Did you mean 'seed'"),
+        ("3 -p systems dictionary --predictions nowhere.tsv", "Found no predictions"),
         ("tagers", "Did you mean 'taggers'"),
         ("--profile gpus", "Did you mean 'gpu'"),
         ("--corpus livingner", "set SPANLAB_DATA"),
         ("--corpus wrong", "line 1: in a, the span 0 to 5 is 'Un pe', not 'perro'"),
         ("--out papermill_runs/reference", "Choose another --out"),
+        (f"--out {store.bundled('')}", "Choose another --out"),
     ],
 )
 def test_a_mistake_gives_one_clear_error_before_any_work(

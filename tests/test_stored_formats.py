@@ -45,6 +45,11 @@ def test_a_stored_classifier_of_impact_still_answers(model, codes):
     assert System.load(VERSIONS[1] / model).predict([case])[0].impact == {"pet": codes}
 
 
+def test_a_stored_tagger_still_reaches_inside_a_word():
+    (tagged,) = System.load(VERSIONS[2] / "dictionary").predict([Document("a", "un superperro")])
+    assert [mention[:3] for mention in tagged.mentions] == [(8, 13, "PET")]
+
+
 def test_a_stored_result_still_opens():
     result = Result("result", VERSIONS[0] / "result")
     assert [mention[:4] for mention in result.predictions["007"]] == EXPECTED

@@ -1,44 +1,92 @@
 """The commands' arguments and output. Each imports its work only when run, to start quickly."""
 
 import json
+import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from spanlab import __version__
-from spanlab.errors import SpanlabError, first_line
+from spanlab.errors import SpanlabError
+from spanlab.parameters import nested, parsed
 
 _CORPUS = "demo, livingner, socialdisner, meddocan, cantemist, or the path of your own"
 
 
-def _parameters(pairs: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """Values are YAML, so `[a, b]` is a list. A dotted name sets one key: `settings.svm.c`."""
-    import yaml
+def _parameters(pairs: Sequence[Sequence[str]], *more: tuple[str, Any]) -> dict[str, Any]:
+    return nested([*((name, parsed(name, text)) for name, text in pairs), *more])
 
-    values: dict[str, Any] = {}
-    for name, text in pairs:
-        *parents, key = name.split(".")
-        place = values
-        try:
-            for parent in parents:
-                place = place.setdefault(parent, {})
-            place[key] = yaml.safe_load(text)
-        except (yaml.YAMLError, TypeError, AttributeError) as error:
-            raise SpanlabError(
-                f"Cannot set {name} to {text!r} ({first_line(error)}). Give each name once, with "
-                "a number, a word, a list such as [a, b] or a mapping such as {a: 1}."
-            ) from error
-    return values
+
+def _ready_made(args: Namespace) -> Iterator[tuple[str, str]]:
+    """The setting for each of other people's models and predictions, under a name from its own."""
+    from spanlab.taggers.base import READY_MADE
+
+    for kind, setting in READY_MADE.items():
+        names = ["-".join(re.findall(r"\w+", Path(own).stem)) or kind for own in vars(args)[kind]]
+        for number, (name, source) in enumerate(zip(names, vars(args)[kind], strict=True), 1):
+            yield (
+                f"settings.{kind}--{name}{f'-{number}' * (names.count(name) > 1)}.{setting}",
+                source,
+            )
 
 
 def _run(args: Namespace) -> None:
-    from spanlab.experiments.runner import run
+    from spanlab.experiments.runner import Run
 
-    options = {"profile": args.profile, "corpus": args.corpus, "fresh": args.fresh, "out": args.out}
-    parameters = _parameters(args.parameter)
-    print(f"Report: {run(args.notebooks, parameters=parameters, workers=args.workers, **options)}")
+    split = {"split.group": args.group, "split.seed": args.split_seed, "split.folds": args.folds}
+    given = [(name, value) for name, value in split.items() if value is not None]
+    parameters = _parameters(args.parameter, *given, *_ready_made(args))
+    options = {"profile": args.profile, "corpus": args.corpus, "parameters": parameters}
+    run = Run(args.notebooks, out=args.out, workers=args.workers, **options)
+    if (split := parameters.get("split") or {}).get("folds") and "fold" not in split:
+        from spanlab.experiments.sweep import FOLD, Sweep
+
+        grid = {FOLD: list(range(1, parameters["split"]["folds"] + 1))}
+        out = args.out or run.out.with_name(f"{run.out.name}-folds")
+        _gather(Sweep(notebooks=args.notebooks, grid=grid, **options), out, args)
+    else:
+        print(f"Report: {run.execute(fresh=args.fresh)}")
+
+
+def _sweep(args: Namespace) -> None:
+    from spanlab.experiments.sweep import Sweep
+
+    _gather(
+        Sweep.read(args.file), args.out or Path("papermill_runs", f"sweep-{args.file.stem}"), args
+    )
+
+
+def _gather(sweep: Any, out: Path, args: Namespace) -> None:
+    table = sweep.run(out, fresh=args.fresh, workers=args.workers)
+    print(table.to_string(index=False, na_rep="", float_format="{:.3f}".format))
+    print(f"Table: {out / 'sweep.csv'}, also as .md and .tex")
+
+
+def _notebooks(args: Namespace) -> None:
+    from spanlab.experiments.outputs import copy_notebooks
+
+    copied, kept = copy_notebooks(args.folder)
+    print(f"Copied {copied} notebook(s) to {args.folder}; kept {kept} that were there already.")
+
+
+def _convert(args: Namespace) -> None:
+    from spanlab.corpora.writing import convert
+
+    corpus, lost = convert(args.input, args.output, args.to, scheme=args.scheme, texts=args.texts)
+    mentions = sum(len(document.mentions) for document in corpus.documents)
+    print(
+        f"Converted {len(corpus.documents):,} text(s) with {mentions:,} mention(s): {args.output}"
+    )
+    print("\n- ".join(["Not kept:", *lost]) if lost else "Nothing was lost.")
+
+
+def _agree(args: Namespace) -> None:
+    from spanlab.scoring.agreement import agreement, format_agreement
+
+    report = agreement(args.first, args.second)
+    print(json.dumps(report, indent=1) if args.json else format_agreement(report))
 
 
 def _figures(args: Namespace) -> None:
@@ -120,6 +168,22 @@ def _parser() -> ArgumentParser:
     add("--fresh", action="store_true", help="compute every result again")
     add("--out", type=Path, help="default: papermill_runs/PROFILE-CORPUS")
     add("--workers", **workers)
+    add("--group", metavar="COLUMN", help="split by this column, such as patient, or by document")
+    add("--split-seed", type=int, metavar="N", help="for a corpus without splits (default: 0)")
+    add("--folds", type=int, metavar="K", help="cross-validate, and gather the scores in a table")
+    many = {"action": "append", "default": []}
+    add("--predictions", **many, metavar="PATH", help="compare another tool's predictions too")
+    add("--huggingface", **many, metavar="MODEL", help="compare a fine-tuned tagger too")
+    add("--flair", **many, metavar="MODEL", help="compare a Flair tagger too; loading it runs code")
+
+    add = command(_sweep, "Run notebooks over a grid of parameters, and gather one table.")
+    add("file", type=Path, metavar="SWEEP.yaml")
+    add("--out", type=Path, help="default: papermill_runs/sweep-NAME")
+    add("--fresh", action="store_true", help="compute every result again")
+    add("--workers", **workers)
+
+    add = command(_notebooks, "Copy the notebooks out for editing. None is ever overwritten.")
+    add("folder", type=Path, nargs="?", default=Path("my-notebooks"), metavar="DIR")
 
     add = command(_figures, "Redraw every reference figure from its table.")
     add("--out", type=Path, required=True, metavar="DIR")
@@ -162,7 +226,7 @@ def _parser() -> ArgumentParser:
 
     add = command(_score, "Score predictions against gold.")
     add("gold", metavar="GOLD", help="a table, or a corpus by name or path")
-    add("pred", type=Path, metavar="PRED", help="a table or a brat folder")
+    add("pred", type=Path, metavar="PRED", help="a table, a brat folder, CoNLL or JSON Lines")
     add("--task", choices=("ner", "norm", "impact"), default="ner")
     add(
         "--versus",
@@ -172,6 +236,18 @@ def _parser() -> ArgumentParser:
     )
     add("--valid-codes", type=Path, metavar="FILE", help="drop rows with a code not in this list")
     add("--json", action="store_true")
+
+    add = command(_agree, "Score two annotators against each other, on the texts that both have.")
+    add("first", metavar="FIRST", help="a corpus in any format")
+    add("second", metavar="SECOND")
+    add("--json", action="store_true")
+
+    add = command(_convert, "Convert a corpus to another format, and say what that cannot hold.")
+    add("input", metavar="INPUT", help=_CORPUS)
+    add("output", type=Path, metavar="OUTPUT", help="a new folder, or one file if it has a suffix")
+    add("--to", required=True, help="brat, tsv, conll, plain-conll, jsonl, spacy or doccano")
+    add("--scheme", default="BIO", help="of CoNLL's tags: IO, BIO (the default) or BIOES")
+    add("--texts", type=Path, metavar="DIR", help="the texts of a table that has none beside it")
 
     add = command(_fragmentation, "Compare how tokenizers cut the evaluation split.")
     add("--corpus", required=True, help=_CORPUS)

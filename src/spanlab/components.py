@@ -1,5 +1,6 @@
 """What the parts of a system share: checked settings, a registry of names, saving and loading."""
 
+import linecache
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, get_args, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
+from safetensors import SafetensorError
 
 from spanlab import store
 from spanlab.documents import Document, Entry
@@ -69,9 +71,19 @@ class Component(ABC):
                 raise SpanlabError(f"{self.name}: {name} cannot be {value!r}. {cause}.") from error
 
     @classmethod
+    def knows(cls, name: str) -> bool:
+        """Installed packages add theirs as entry points, in a group such as `spanlab.taggers`."""
+        if name not in cls.registry:
+            from importlib.metadata import entry_points
+
+            for point in entry_points(group=f"spanlab.{cls.kind}s"):
+                cls.registry.setdefault(point.name, point.value)
+        return name in cls.registry
+
+    @classmethod
     def create(cls, name: str, **settings: Any) -> Self:
         """Build the registered component of that name."""
-        if name not in cls.registry:
+        if not cls.knows(name):
             raise unknown(cls.kind, name, cls.registry)
         module, attribute = cls.registry[name].split(":")
         chosen: type[Self] = getattr(import_module(module), attribute)
@@ -104,7 +116,16 @@ class Component(ABC):
         free = [v for k, v in self.settings.items() if str in (hints[k], *get_args(hints[k]))]
         paths = [Path(value) for value in free if isinstance(value, str) and value]
         stamps = [store.file_stamp(path) for path in paths if path.exists()]
-        return [self.kind, self.name, self.revision, self.settings, stamps]
+        return [self.kind, self.name, self.revision, self.settings, stamps, *self._own_code()]
+
+    def _own_code(self) -> list[list[str]]:
+        """The file or notebook cell of a user's own class, so that an edit outdates its results."""
+        theirs = (
+            own for own in type(self).__mro__[:-2] if own.__module__.split(".")[0] != "spanlab"
+        )
+        codes = (getattr(value, "__code__", None) for own in theirs for value in vars(own).values())
+        files = dict.fromkeys(code.co_filename for code in codes if code)
+        return [lines for file in files if (lines := linecache.getlines(file))]
 
     @property
     def uses_unlabelled(self) -> bool:
@@ -135,7 +156,10 @@ class Component(ABC):
         claim_model_folder(Path(folder))
         with store.atomic(Path(folder)) as draft:
             draft.mkdir()
-            self._write(draft)
+            try:
+                self._write(draft)
+            except SafetensorError as error:  # which is how it reports a full disk
+                raise OSError(f"Cannot write the model ({first_line(error)}).") from error
             files = sorted(path.name for path in draft.iterdir())
             content = {self.kind: self.name, "settings": self.settings, "files": files}
             store.write_manifest(draft / MANIFEST, "component", content)

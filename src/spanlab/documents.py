@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from spanlab.markup import COLOURS, block, facts, highlighted
 
@@ -120,7 +120,8 @@ class Corpus:
 
     `errata` describes the mentions, and `near_copies` names the training documents, that were
     dropped on loading. `nosocomial` has the document, start and end of the mentions that LivingNER
-    flags so.
+    flags so. `details` has each document's other columns, such as its patient, and `unread` counts
+    what the files held that spanlab has no place for.
     """
 
     name: str
@@ -130,6 +131,19 @@ class Corpus:
     errata: Sequence[str] = ()
     near_copies: Sequence[str] = ()
     nosocomial: Sequence[tuple[str, int, int]] = field(default=(), repr=False)
+    details: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
+    unread: Mapping[str, int] = field(default_factory=dict, repr=False)
+    split_note: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, source: "Corpus | Sequence[Document]") -> "Corpus":
+        """Documents as a corpus that has no splits."""
+        return source if isinstance(source, Corpus) else cls("corpus", {"train": list(source)})
+
+    @property
+    def documents(self) -> list[Document]:
+        """Those of every split."""
+        return [document for split in self.splits.values() for document in split]
 
     def flagged(self) -> "Corpus":
         """This corpus with the note "nosocomial" on each of those mentions."""
@@ -193,6 +207,7 @@ class Corpus:
     def describe(self) -> str:
         return (
             f"{self.name}: {self.training_scope}, {len(self.evaluation):,} for evaluation. "
+            f"{self.split_note}{' ' * bool(self.split_note)}"
             f"Training texts dropped as near-copies: {len(self.near_copies)}. "
             f"Known errata dropped: {'; '.join(self.errata) or 0}."
         )

@@ -12,13 +12,13 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from spanlab.errors import SpanlabError
 
 FORMAT_VERSIONS = {
-    "component": 2,
+    "component": 3,
     "system": 1,
     "result": 1,
     "benchmark": 1,
@@ -60,16 +60,53 @@ def atomic(target: Path) -> Iterator[Path]:
     target = target.resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
-        draft, old = Path(scratch, target.name), Path(scratch, f"{target.name}.old")
+        draft = Path(scratch, target.name)
         yield draft
-        if draft.is_dir() and target.is_dir():
-            target.rename(old)  # a folder cannot be renamed over another
-        try:
+        if not draft.is_dir():
             draft.replace(target)
-        except BaseException:
-            if old.exists():
-                old.rename(target)
-            raise
+            return
+        with _swapping():  # a folder cannot be renamed over another, so the old one steps aside
+            aside = _aside(target)
+            if target.is_dir():
+                if aside.exists():
+                    aside.rename(f"{draft}.older")
+                target.rename(aside)
+            try:
+                draft.replace(target)
+            finally:
+                if aside.exists():
+                    aside.rename(f"{draft}.old" if target.exists() else target)
+
+
+def _swapping() -> FileLock:
+    return FileLock(cache_folder() / "folders.lock")
+
+
+def _aside(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.replaced")
+
+
+def _put_back(folder: Path) -> None:
+    """A process that was killed while it replaced a folder has left the old one aside."""
+    if not folder.exists() and _aside(folder := folder.resolve()).is_dir():
+        with _swapping():
+            if not folder.exists():
+                _aside(folder).rename(folder)
+
+
+@contextmanager
+def alone_in(folder: Path, waiting: Callable[[], object]) -> Iterator[None]:
+    """One process at a time writes to the folder. Any other calls `waiting`, and waits."""
+    lock = FileLock(cache_folder() / "locks" / f"{fingerprint(str(folder.resolve()))}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        waiting()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
@@ -94,6 +131,7 @@ def write_manifest(path: Path, kind: str, content: dict[str, Any]) -> None:
 
 def read_manifest(path: Path, kind: str) -> dict[str, Any]:
     """Read a manifest, refusing one of another kind or from a later release."""
+    _put_back(path.parent)
     content = read_json(path) if path.is_file() else None
     if not isinstance(content, dict) or content.get("format") != f"spanlab-{kind}":
         raise SpanlabError(

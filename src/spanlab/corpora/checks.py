@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import compress, islice, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +12,13 @@ import numpy as np
 
 from spanlab.documents import Document, Mention
 from spanlab.errors import SpanlabError
+from spanlab.text.words import word_spans
+
+_HABITS = {
+    "CRLF as one character": re.compile("\r\n"),
+    "an emoji as two (UTF-16)": re.compile("[\U00010000-\U0010ffff]"),
+    "no byte-order mark": re.compile("^\ufeff"),
+}
 
 
 class Claim(NamedTuple):
@@ -41,14 +48,18 @@ def disagreeing(text: str, claims: Sequence[Claim]) -> list[Claim]:
 
 def in_code_points(text: str, claims: Sequence[Claim]) -> Sequence[Claim]:
     """The claims with their offsets converted, if their quotes show another way of counting."""
-    if disagreeing(text, claims) and all(claim.quoted for claim in claims):
-        return next((own for own in _recounted(text, claims) if not disagreeing(text, own)), claims)
+    if disagreeing(text, claims) and any(claim.quoted for claim in claims):
+        return next(
+            (own for _, own in _recounted(text, claims) if not disagreeing(text, own)), claims
+        )
     return claims
 
 
 def checked(name: str, text: str, claims: Sequence[Claim], errata: Errata) -> Document:
     """Build a document, refusing any mention that disagrees with its text."""
     document = Document(name, text)
+    if not any(claim.quoted for claim in claims):
+        _require_plain_counting(name, text, claims)
     if wrong := disagreeing(text, claims):
         claims = in_code_points(text, claims)
         wrong = disagreeing(text, claims)
@@ -59,12 +70,36 @@ def checked(name: str, text: str, claims: Sequence[Claim], errata: Errata) -> Do
             cause = f"is {found}, not {(claim.quoted or '')[:80]!r}"
             if end > len(text):
                 cause = f"runs past the text's {len(text)} characters"
+            if habits := [habit for habit, signs in _HABITS.items() if signs.search(text, 0, end)]:
+                cause += f"; nor does counting {' or '.join(habits)} fit every mention"
             raise SpanlabError(
                 f"{claim.path}, line {claim.line}: in {name}, the span {start} to {end} {cause}. "
                 "Correct or delete the mention; offsets count characters from 0, end excluded."
             )
         errata.dropped.append(f"{name}, {start} to {end}")
     return document.with_mentions(claim.mention for claim in claims if claim not in wrong)
+
+
+def _require_plain_counting(name: str, text: str, claims: Sequence[Claim]) -> None:
+    """Without quotes, the only sign of another way of counting is that it alone gives words."""
+    if not any(signs.search(text) for signs in _HABITS.values()):
+        return
+    starts, ends = map(set, word_spans(text).T.tolist())
+
+    def askew(own: Sequence[Claim]) -> Iterator[Claim]:
+        return (c for c in own if c.mention.start not in starts or c.mention.end not in ends)
+
+    # Part of one word, as in a hashtag, is a likely mention however the tool counted.
+    parts = ((claim, text[claim.mention.start : claim.mention.end]) for claim in askew(claims))
+    for claim in islice((c for c, part in parts if not part.isalnum() and not part.isspace()), 1):
+        for habits, own in _recounted(text, claims):
+            if not any(askew(own)):
+                raise SpanlabError(
+                    f"{claim.path}, line {claim.line}: in {name}, the span {claim.mention.start} "
+                    f"to {claim.mention.end} is not whole words, but would be if its tool counted "
+                    f"{' and '.join(habits)}. Give each mention's text, which settles it, or count "
+                    "code points."
+                )
 
 
 def _agrees(document: Document, mention: Mention, quoted: str | None) -> bool:
@@ -79,11 +114,13 @@ def _as_in_a_cell(text: str) -> str:
     return " ".join(re.sub('["\ufeff]', "", unicodedata.normalize("NFC", text)).split())
 
 
-def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[list[Claim]]:
+def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[tuple[list[str], list[Claim]]]:
     """The claims as they would be if their tool counted CRLF, emoji or a BOM differently."""
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    for no_return, utf16, no_mark in product((0, 1), repeat=3):
-        widths = 1 + utf16 * (points > 0xFFFF) - no_return * (points == 13)
+    before_feed = (points == 13) & (np.append(points[1:], 0) == 10)
+    for habits in product((0, 1), repeat=3):
+        no_return, utf16, no_mark = habits
+        widths = 1 + utf16 * (points > 0xFFFF) - no_return * before_feed
         widths[:1] -= no_mark * (points[:1] == 0xFEFF)
         counted = np.concatenate([[0], np.cumsum(widths)])
         converted = []
@@ -94,4 +131,4 @@ def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[list[Claim]]:
             parts = tuple(zip(starts, ends, strict=True)) if claim.mention.fragments else ()
             mention = claim.mention._replace(start=starts[0], end=ends[-1], fragments=parts)
             converted.append(claim._replace(mention=mention))
-        yield converted
+        yield list(compress(_HABITS, habits)), converted

@@ -1,16 +1,14 @@
 """Sentences with their evidence for one axis of clinical impact, from IOB2 files."""
 
-import io
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from spanlab.corpora.catalogue import data_folder
-from spanlab.corpora.files import find, read_file
+from spanlab.corpora.conll import Row, document_of, rows_by_document
+from spanlab.corpora.files import find
 from spanlab.documents import IMPACT_AXES, Document
 from spanlab.errors import SpanlabError
-from spanlab.text.tags import OUTSIDE, from_tags
+from spanlab.text.tags import OUTSIDE
 
 EVIDENCE = "livingner-impact-evidence"
 _AXES = {axis.upper(): axis for axis in IMPACT_AXES} | {"ANIMALINJURY": "injury"}
@@ -55,20 +53,15 @@ def read_evidence(source: str | Path) -> Sentences:
 
 
 def _read(path: Path) -> Iterator[Document]:
-    tokens: list[str] = []
-    tags: list[str] = []
-    for number, line in enumerate([*io.StringIO(read_file(path), newline=None), ""], 1):
-        if cells := line.split():
-            prefix, _, name = (tag := cells[-1].upper()).partition("-")
-            if tag != OUTSIDE and (prefix not in ("B", "I") or name not in _AXES):
-                raise SpanlabError(
-                    f"{path}, line {number}: {cells[-1][:40]!r} is not a tag. End each line with "
-                    f"O, or with B- or I- and one of {', '.join(_AXES)}."
-                )
-            tokens.append(" ".join(cells[:-1]))
-            tags.append(tag if tag == OUTSIDE else f"{prefix}-{_AXES[name]}")
-        elif tokens:
-            sizes = np.array([len(token) for token in tokens])
-            ends = np.cumsum(sizes + 1) - 1
-            yield Document("", " ".join(tokens), from_tags(np.stack([ends - sizes, ends], 1), tags))
-            tokens, tags = [], []
+    for _, sentences in rows_by_document(path):
+        yield from (document_of("", [list(map(_with_axis, rows))]) for rows in sentences)
+
+
+def _with_axis(row: Row) -> Row:
+    prefix, _, name = (tag := row.tag.upper()).partition("-")
+    if tag != OUTSIDE and (prefix not in ("B", "I") or name not in _AXES):
+        raise SpanlabError(
+            f"{row.place}: {row.tag[:40]!r} is not a tag. End each line with O, or with B- or I- "
+            f"and one of {', '.join(_AXES)}."
+        )
+    return row._replace(tag=tag if tag == OUTSIDE else f"{prefix}-{_AXES[name]}")

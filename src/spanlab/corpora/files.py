@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
@@ -51,6 +52,27 @@ def read_file(path: Path, *, limit: int = MAX_TABLE_BYTES, encoding: str = "utf-
 def read_text(path: Path) -> str:
     """A document's text as it is, since offsets count a byte-order mark and carriage returns."""
     return read_file(path, limit=MAX_TEXT_BYTES, encoding="utf-8")
+
+
+def require_text(text: str, place: str) -> None:
+    """For a document that shares its file with others: what `read_text` asks of a whole file."""
+    if re.search(r"[\0\ud800-\udfff]", text):
+        raise SpanlabError(f"{place}: the text has a null or half an emoji. Remove it.")
+    if len(text.encode()) > MAX_TEXT_BYTES:
+        raise SpanlabError(
+            f"{place}: the text is over the limit of {MAX_TEXT_BYTES >> 20} MiB. Split it."
+        )
+
+
+def first_lines(path: Path) -> list[str]:
+    """Enough of a file to tell its format."""
+    return next(read_blocks(path, "utf-8-sig")).splitlines()[:100]
+
+
+def stem_of(path: Path) -> str:
+    """The name without `.gz` or a suffix, unless that tells the splits apart, as in `esp.train`."""
+    name = path.name.removesuffix(".gz")
+    return name if re.search(r"\.(train|dev|test[ab]?)$", name) else Path(name).stem
 
 
 def _below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:

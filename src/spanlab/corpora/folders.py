@@ -1,32 +1,57 @@
-"""A corpus by path: a brat folder or a table of offsets with its texts, in splits or not."""
+"""A corpus by path: a file or a folder in any format, in splits or not."""
 
-import re
+from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
-from spanlab.corpora import tables
-from spanlab.corpora.brat import read_brat
+from spanlab.corpora import conll, jsonl, tables
+from spanlab.corpora.brat import find_brat
 from spanlab.corpora.checks import Errata
-from spanlab.corpora.files import by_id, find
-from spanlab.documents import Corpus, Document
+from spanlab.corpora.details import Details, is_about_documents, read_details
+from spanlab.corpora.files import by_id, find, stem_of
+from spanlab.corpora.found import Found, assembled
+from spanlab.corpora.sheets import has_header
+from spanlab.corpora.splits import split_named, split_of_file
+from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
 from spanlab.progress import say
 
-_SPLITS = {
-    "train": "train|training",
-    "dev": "dev|devel|development|val|valid|validation",
-    "test": "test|testing",
-}
+TABLE, CONLL, JSONL = "table", "conll", "jsonl"
+_CONLL_SPLITS = (".train", ".dev", ".test", ".testa", ".testb")
 
 
-def read_path(path: Path) -> Corpus:
-    """Folders named like train, dev and test are splits; test, or else dev, is for evaluation."""
-    if path.is_file():
+def format_of(path: Path) -> str:
+    """By its suffix. CoNLL also goes by `.txt`, `.tsv` and others, so there the content decides."""
+    name = path.name.lower()
+    if name.endswith((*jsonl.SUFFIXES, ".json")):
+        return JSONL
+    if name.endswith(conll.SUFFIXES):
+        return CONLL
+    is_open = path.is_file() and not has_header(path, tables.COLUMNS, ["start"])
+    return CONLL if is_open and conll.looks_like_conll(path) else TABLE
+
+
+def read_path(path: Path, texts: Path | None = None) -> Corpus:
+    """Folders and files named like train, dev and test are splits. `texts` are a table's."""
+    unread = Counter[str]()
+    if path.is_dir():
+        name, finds = path.resolve().name, list(_read_folder(path, texts, unread))
+        beside = find(path, *tables.SUFFIXES)
+    else:
         name, top = path.name.split(".")[0], path.absolute().parent
-        # The texts are beside the table or, as in LivingNER, in a folder next to its own.
-        if not find(top, ".txt") and (top.parent / "text-files").is_dir():
-            top = top.parent / "text-files"
-        return _corpus(name, top, _read_tables([path], top))
-    return _corpus(path.resolve().name, path, _read_folder(path))
+        beside = [
+            own for own in sorted(top.iterdir()) if own.name.lower().endswith(tables.SUFFIXES)
+        ]
+        # The texts are beside a table or, as in LivingNER, in a folder next to its own.
+        if not texts and (top.parent / "text-files").is_dir() and not find(top, ".txt"):
+            texts = top.parent / "text-files"
+        finds = list(_read_files([path], path.parent, texts, unread))
+    if not finds:
+        raise SpanlabError(f"{path} holds no documents. Give a corpus with some.")
+    for table in filter(is_about_documents, beside):
+        more = read_details(table, unread)
+        finds = [f._replace(details={**f.details, **more.get(f.document.id, {})}) for f in finds]
+    return assembled(name, finds, unread)
 
 
 def unlabelled_files(folder: Path) -> list[Path]:
@@ -36,36 +61,56 @@ def unlabelled_files(folder: Path) -> list[Path]:
 
 
 def _split_of(top: Path, file: Path) -> str | None:
-    for folder in file.relative_to(top).parts[:-1]:
-        for split, names in _SPLITS.items():
-            if re.fullmatch(rf"({names})([\W_]*(set|data|split))?[\W_]*\d*", folder, re.IGNORECASE):
-                return split
-    return None
+    return next(filter(None, map(split_named, file.relative_to(top).parts[:-1])), None)
 
 
-def _corpus(name: str, top: Path, found: list[tuple[Path, Document]]) -> Corpus:
-    splits: dict[str, list[Document]] = {}
-    for file, document in found:
-        splits.setdefault(_split_of(top, file) or "train", []).append(document)
-    held = [split for split in ("test", "dev") if split in splits and len(splits) > 1]
-    return Corpus(name, splits, held[0] if held else None)
-
-
-def _read_folder(folder: Path) -> list[tuple[Path, Document]]:
+def _read_folder(folder: Path, texts: Path | None, unread: Counter[str]) -> Iterator[Found]:
+    plain = sorted({*find(folder, ".txt")} - {*unlabelled_files(folder)})
     if annotated := find(folder, ".ann"):
-        texts = {p.with_suffix("") for p in {*find(folder, ".txt")} - {*unlabelled_files(folder)}}
-        if bare := texts - {path.with_suffix("") for path in annotated}:
+        if bare := {p.with_suffix("") for p in plain} - {p.with_suffix("") for p in annotated}:
             say(f"{folder}: left out {len(bare)} text(s) that have no .ann file.")
-        return list(zip(annotated, read_brat(folder, Errata()), strict=True))
-    if found := find(folder, *tables.SUFFIXES):
-        return _read_tables(found, folder)
-    raise SpanlabError(
-        f"{folder} holds no annotations. Give a folder of brat .ann and .txt files, or of .txt "
-        "files and a .tsv or .csv table of offsets."
-    )
+        for file, found in find_brat(folder, Errata()).items():
+            yield found._replace(split=_split_of(folder, file))
+        return
+    files = find(folder, *tables.SUFFIXES, *jsonl.SUFFIXES, *conll.SUFFIXES, *_CONLL_SPLITS)
+    files = [file for file in files if not is_about_documents(file)]
+    if not files:  # these suffixes are also those of much else
+        named = [file for file in (*plain, *find(folder, ".json")) if split_of_file(file.name)]
+        files = [file for file in named if format_of(file) != TABLE]
+    if not files:
+        raise SpanlabError(
+            f"{folder} holds no annotations. Give a folder of brat .ann and .txt files, of .txt "
+            "files and a .tsv or .csv table of offsets, or of .conll or .jsonl files."
+        )
+    yield from _read_files(files, folder, texts, unread)
 
 
-def _read_tables(paths: list[Path], folder: Path) -> list[tuple[Path, Document]]:
+def _read_files(
+    files: list[Path], top: Path, texts: Path | None, unread: Counter[str]
+) -> Iterator[Found]:
+    kinds = {format_of(file): file for file in files}
+    if len(kinds) > 1:
+        first, second, *_ = kinds.values()
+        raise SpanlabError(
+            f"{first} and {second} are in different formats. Give the one that holds the corpus, "
+            "or a folder with a single format."
+        )
+    if TABLE in kinds:
+        yield from _read_tables(files, texts or top, unread)
+        return
+    for file in files:
+        split = split_of_file(file.name)
+        is_one_text = len(files) > 1 and not split
+        finds = (
+            jsonl.read_jsonl(file, unread)
+            if JSONL in kinds
+            else conll.read_conll(file, is_one_text=is_one_text)
+        )
+        split = split_named(stem_of(file)) or _split_of(top, file) or split
+        yield from (found._replace(split=split) for found in finds)
+
+
+def _read_tables(paths: list[Path], folder: Path, unread: Counter[str]) -> Iterator[Found]:
     claims = [claim for path in paths for claim in tables.read_claims(path)]
     sources: dict[str, Path] = {}
     for claim in claims:
@@ -80,4 +125,10 @@ def _read_tables(paths: list[Path], folder: Path) -> list[tuple[Path, Document]]
     texts = by_id(file for file in files if file.parent in covered)
     documents, textless = tables.with_texts(claims, texts, Errata())
     tables.require_texts(textless, folder)
-    return list(zip(texts.values(), documents, strict=True))
+    details: Details = {}
+    for path in paths:
+        details |= read_details(path, unread)
+    named = {path: split_of_file(path.name) if len(paths) > 1 else None for path in paths}
+    for file, document in zip(texts.values(), documents, strict=True):
+        split = _split_of(folder, file) or named.get(sources.get(document.id, file))
+        yield Found(document, details.get(document.id, {}), str(file), split)

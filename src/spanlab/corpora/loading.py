@@ -1,29 +1,34 @@
 """One way in for every corpus, by name or path, and the split of one that has none."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from spanlab.corpora.catalogue import CATALOGUE, locate
 from spanlab.corpora.demo import read_demo
 from spanlab.corpora.downloads import unpack
 from spanlab.corpora.folders import read_path
 from spanlab.corpora.near_copies import without_near_copies
+from spanlab.corpora.splits import Split
 from spanlab.documents import Corpus, Document
 from spanlab.errors import SpanlabError, unknown
 
-EVALUATION_SHARE = 0.2
+Source = str | Path | Corpus
+"""A name, a path, or a corpus that is already in memory."""
 
 
-def catalogue_name(source: str | Path | None) -> str | None:
+def catalogue_name(source: Source | None) -> str | None:
     """The name, in any letter case, of the demo or a public corpus; None for a path."""
     is_name = isinstance(source, str) and source.lower() in ("demo", *CATALOGUE)
     return str(source).lower() if is_name else None
 
 
-def read_corpus(source: str | Path) -> Corpus:
+def read_corpus(source: Source) -> Corpus:
     """A corpus as it is stored, near-copies included."""
+    if isinstance(source, Corpus):
+        return source
     name = catalogue_name(source)
     if name == "demo":
         return read_demo()
@@ -33,7 +38,7 @@ def read_corpus(source: str | Path) -> Corpus:
     path = Path(source).expanduser()
     if not source or not path.exists():
         error = unknown("corpus", str(source), ["demo", *CATALOGUE])
-        raise SpanlabError(f"{error} Or give the path of a brat folder or an offsets table.")
+        raise SpanlabError(f"{error} Or give the path of your own.")
     folder = unpack(path) if path.suffix.lower() == ".zip" else path
     for public in CATALOGUE.values():
         if public.own_layout and folder.is_dir() and (found := public.top_folder(folder)):
@@ -42,18 +47,14 @@ def read_corpus(source: str | Path) -> Corpus:
     return corpus if folder is path else replace(corpus, name=path.stem)
 
 
-def load_corpus(source: str | Path, *, split: bool = False) -> Corpus:
+def load_corpus(source: Source, *, split: bool | Mapping[str, Any] = False) -> Corpus:
     """Load and check a corpus, and drop training documents that nearly copy evaluation ones.
 
-    With `split`, a corpus that has no evaluation split gets one: a fixed fifth of its documents.
+    With `split`, a corpus that has no evaluation split gets one. Give True, or a `Split`'s fields.
     """
+    rule = None if split is False else Split.of({} if split is True else split)
     corpus = read_corpus(source)
-    if split and not corpus.evaluation_split:
-        train, test = hold_out(corpus.training, EVALUATION_SHARE)
-        if not test:
-            raise SpanlabError(f"{source} has too few documents to split. Give at least five.")
-        corpus = replace(corpus, splits={"train": train, "test": test}, evaluation_split="test")
-    return without_near_copies(corpus)
+    return without_near_copies(rule.applied(corpus) if rule else corpus)
 
 
 def with_fewer_scored(corpus: Corpus, count: int | None) -> Corpus:

@@ -65,4 +65,6 @@ def without_near_copies(corpus: Corpus) -> Corpus:
     copies = [document for document, mark in zip(training, marks, strict=True) if mark]
     dropped = set(map(id, copies))  # document ids may repeat across splits
     splits = {name: [d for d in ds if id(d) not in dropped] for name, ds in corpus.splits.items()}
-    return replace(corpus, splits=splits, near_copies=[document.id for document in copies])
+    return replace(
+        corpus, splits=splits, near_copies=[*corpus.near_copies, *(d.id for d in copies)]
+    )

@@ -7,7 +7,7 @@ from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE, locate
 from spanlab.corpora.files import read_text, text_files
 from spanlab.corpora.folders import unlabelled_files
-from spanlab.corpora.loading import catalogue_name, read_corpus
+from spanlab.corpora.loading import Source, catalogue_name, read_corpus
 from spanlab.corpora.near_copies import find_near_copies
 from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
@@ -20,7 +20,7 @@ class Pool:
     """For each source, the documents that it has and the near-copies dropped from them."""
 
 
-def unlabelled_pool(corpus: Corpus, source: str | Path) -> Pool:
+def unlabelled_pool(corpus: Corpus, source: Source) -> Pool:
     """The shared pool if `source` names a public corpus.
 
     Any other corpus gives its own training text, and that of its `unlabelled` folder.
@@ -32,7 +32,8 @@ def unlabelled_pool(corpus: Corpus, source: str | Path) -> Pool:
         except SpanlabError as error:
             raise SpanlabError(f"Unlabelled text comes from all four corpora. {error}") from error
     sources = {corpus.name: [document.text for document in corpus.training]}
-    if not name and (files := unlabelled_files(Path(source).expanduser())):
+    is_path = not name and isinstance(source, str | Path)
+    if is_path and (files := unlabelled_files(Path(str(source)).expanduser())):
         sources["unlabelled"] = [read_text(path) for path in files]
     pool = _cleaned(sources, [document.text for document in corpus.evaluation])
     dropped = len(corpus.near_copies)  # on loading, so they are not in `sources`

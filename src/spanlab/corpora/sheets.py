@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, islice, repeat, zip_longest
 from pathlib import Path
+from typing import Any
 
-from spanlab.corpora.files import read_file
+from spanlab.corpora.files import first_lines, read_file
 from spanlab.errors import SpanlabError
 
 Row = tuple[int, list[str]]
 _HEADER_LINES = 30
 _BLOCK_ROWS = 500
+_FORMULA = re.compile(r"\s*[=+\-@']|[\t\r]")
 
 
 def read_sheet(
@@ -24,7 +26,8 @@ def read_sheet(
     the file lacks is empty in every row.
     """
     lines = io.StringIO(read_file(path), newline="").readlines()
-    skip, separator, header = _find_header(path, lines, columns, required)
+    skip, separator, names = _find_header(path, lines, columns, required)
+    header = list(map(plain, names))
     places = {name: _place(header, names) for name, names in columns.items()}
     numbers: list[int] = []
     cells: dict[str, list[str]] = {name: [] for name in columns}
@@ -50,17 +53,48 @@ def read_sheet(
     return list(compress(numbers, filled)), {n: list(compress(c, filled)) for n, c in cells.items()}
 
 
+def has_header(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> bool:
+    lines = first_lines(path)
+    try:
+        return bool(_find_header(path, lines, columns, required))
+    except SpanlabError:
+        return False
+
+
+def other_headers(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> list[str]:
+    """The headers that are none of those of the `columns`."""
+    known = {"", *(plain(name) for names in columns.values() for name in names)}
+    header = _find_header(path, first_lines(path), columns, required)[2]
+    return [from_text(name.strip(' "')) for name in header if plain(name) not in known]
+
+
+def as_text(cell: Any) -> Any:
+    """With a quote before it, where a spreadsheet would otherwise run the cell as a formula.
+
+    >>> [as_text(cell) for cell in ("=1+1", "a", "", -1)], from_text("'=1+1")
+    (["'=1+1", 'a', '', -1], '=1+1')
+    """
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell, 1) else cell
+
+
 class _Stripped(dict[str, str]):
     def __missing__(self, cell: str) -> str:
         return self.setdefault(cell, cell.strip())
 
 
-def _plain(name: str) -> str:
+def plain(name: str) -> str:
+    """A header, without what differs from one spelling of it to another."""
     return re.sub(r"[\W_]", "", name.casefold())
 
 
 def _place(header: list[str], names: Sequence[str]) -> int | None:
-    return next((header.index(name) for name in map(_plain, names) if name in header), None)
+    return next((header.index(name) for name in map(plain, names) if name in header), None)
 
 
 def _find_header(
@@ -69,10 +103,10 @@ def _find_header(
     fewest = list(required)
     for number, line in islice(enumerate(lines, 1), _HEADER_LINES):
         for separator in "\t,;|":
-            header = [_plain(name) for name in line.split(separator)]
+            header = [plain(name) for name in line.split(separator)]
             missing = [name for name in required if _place(header, columns[name]) is None]
             if not missing:
-                return number, separator, header
+                return number, separator, line.split(separator)
             fewest = min(fewest, missing, key=len)
     wanted = ", ".join(columns[name][0] for name in fewest)
     raise SpanlabError(f"{path}: found no header row with the column(s) {wanted}. Add one.")

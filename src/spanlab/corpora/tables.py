@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 from operator import lt
 from pathlib import Path
@@ -17,7 +17,7 @@ from spanlab.errors import SpanlabError
 from spanlab.machine import without_collection
 
 SUFFIXES = (".tsv", ".csv", ".tsv.gz", ".csv.gz")
-_COLUMNS = {
+COLUMNS = {
     "document": ("filename", "tweets_id", "tweet_id", "doc_id", "document", "file", "doc", "id"),
     "start": ("off0", "start", "begin", "start_span", "start_offset", "start_char"),
     "end": ("off1", "end", "end_span", "end_offset", "end_char"),
@@ -28,10 +28,14 @@ _COLUMNS = {
     "confidence": ("confidence",),
     "mark": ("mark",),
     "nosocomial": ("isN",),
+    "fragments": ("fragments",),
+    "notes": ("notes",),
 }
+REQUIRED = ("document", "start", "end", "label")
 _IMPACT_NAMES = dict(zip(IMPACT_AXES, ("Pet", "AnimalInjury", "Food", "Nosocomial"), strict=True))
 _FLOAT = re.compile(r"\d+\.0")
 _LAST_OFFSET = 2**36
+_Fragments = tuple[tuple[int, int], ...]
 
 
 def _whole(cell: str) -> str:
@@ -39,14 +43,14 @@ def _whole(cell: str) -> str:
     return cell.removesuffix(".0")
 
 
-def _document_id(name: str) -> str:
+def document_id(name: str) -> str:
     return name[:-4] if name[-4:].lower() in (".txt", ".ann") else name
 
 
 @without_collection()
 def read_claims(path: Path) -> list[Claim]:
     """The table's mentions in file order, not yet checked against any text."""
-    lines, cells = read_sheet(path, _COLUMNS, ("document", "start", "end", "label"))
+    lines, cells = read_sheet(path, COLUMNS, REQUIRED)
 
     def converted(column: str, convert: Callable[[str], Any], fault: str = "") -> Iterator[Any]:
         """Each distinct cell is converted once; a ValueError is reported as the `fault`."""
@@ -60,7 +64,7 @@ def read_claims(path: Path) -> list[Claim]:
         return map(values.__getitem__, cells[column])
 
     empty = "the file name or label is empty. Fill it in."
-    names = converted("document", lambda cell: _document_id(_filled(cell)), empty)
+    names = converted("document", lambda cell: document_id(_filled(cell)), empty)
     labels = converted("label", lambda cell: normalize("NFC", _filled(cell)), empty)
     starts, ends = list(converted("start", _offset)), list(converted("end", _offset))
     if min(starts, default=0) < 0 or not all(map(lt, starts, ends)):
@@ -79,10 +83,30 @@ def read_claims(path: Path) -> list[Claim]:
     taxa = converted("taxon", lambda cell: parse_codes(_whole(cell)))
     others = converted("code", lambda cell: parse_codes(_whole(cell) if are_floats else cell))
     codes = [taxon or other for taxon, other in zip(taxa, others, strict=True)]
-    mentions = _tuples(Mention, starts, ends, labels, codes, confidences, repeat(()), repeat(""))
+    parts: list[_Fragments] = [()] * len(lines)
+    for row, cell in enumerate(cells["fragments"]) if any(cells["fragments"]) else ():
+        try:
+            pairs = [pair.split() for pair in cell.split(";") if cell]
+            parts[row] = fragments_of(starts[row], ends[row], [(int(s), int(e)) for s, e in pairs])
+        except ValueError:
+            raise SpanlabError(
+                f"{path}, line {lines[row]}: {cell!r} are not the span's fragments. Write them as "
+                "0 9;14 15, from its start to its end."
+            ) from None
+    mentions = _tuples(Mention, starts, ends, labels, codes, confidences, parts, cells["notes"])
     quoted = [text or None for text in cells["text"]]
     flags = converted("nosocomial", lambda cell: cell.lower() == "true")
     return list(_tuples(Claim, names, mentions, quoted, repeat(path), lines, cells["mark"], flags))
+
+
+def fragments_of(start: int, end: int, parts: Iterable[tuple[int, int]]) -> _Fragments:
+    """The parts of a span in order, or none if it is whole. A ValueError says what is wrong."""
+    ordered = sorted(parts) or [(start, end)]
+    if any(first >= last for first, last in ordered):
+        raise ValueError("it does not start before it ends")
+    if (ordered[0][0], ordered[-1][1]) != (start, end):
+        raise ValueError("its fragments do not reach from its start to its end")
+    return tuple(ordered) if len(ordered) > 1 else ()
 
 
 def _filled(cell: str) -> str:
@@ -156,6 +180,24 @@ def submission_row(
     return _line([*cells, *(["|".join(mention.codes)] if with_codes else []), *more])
 
 
+def write_table(path: Path, documents: Sequence[Document]) -> None:
+    """The submission format, and a further column for whatever else some mention has."""
+    cells: dict[str, Callable[[Mention], str]] = {
+        "confidence": lambda m: "" if m.confidence is None else str(m.confidence),
+        "fragments": lambda m: ";".join(f"{start} {end}" for start, end in m.fragments),
+        "notes": lambda m: m.notes,
+    }
+    mentions = [mention for document in documents for mention in document.mentions]
+    used = {name: cell for name, cell in cells.items() if any(map(cell, mentions))}
+    has_codes = any(mention.codes for mention in mentions)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.write(submission_header(has_codes, used))
+        for d in documents:
+            for number, m in enumerate(d.mentions, 1):
+                more = (cell(m) for cell in used.values())
+                file.write(submission_row(d.id, f"T{number}", m, d.text_of(m), has_codes, more))
+
+
 def impact_header() -> str:
     return _line(["filename", *(c for n in _IMPACT_NAMES.values() for c in (f"is{n}", f"{n}IDs"))])
 
@@ -167,7 +209,7 @@ def impact_row(name: str, impact: Impact) -> str:
 
 def read_impact(path: Path) -> dict[str, Impact]:
     """LivingNER's subtask 3 table. Of several rows for a document, the first counts."""
-    columns: dict[str, tuple[str, ...]] = {"document": _COLUMNS["document"]}
+    columns: dict[str, tuple[str, ...]] = {"document": COLUMNS["document"]}
     for name in _IMPACT_NAMES.values():
         columns |= {f"is{name}": (f"is{name}",), f"{name}IDs": (f"{name}IDs",)}
     impacts: dict[str, Impact] = {}
@@ -184,5 +226,5 @@ def read_impact(path: Path) -> dict[str, Impact]:
             if answer.lower() == "yes":
                 codes = {"|".join(parse_codes(code)) for code in _whole(evidence).split("+")}
                 impact[axis] = tuple(sorted(codes - {"", "NA"}))
-        impacts.setdefault(_document_id(document), impact)
+        impacts.setdefault(document_id(document), impact)
     return impacts

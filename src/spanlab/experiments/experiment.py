@@ -19,6 +19,12 @@ from spanlab.workers import Workers, completed, local_processes
 
 REFERENCE = Path("papermill_runs", "reference")
 _WORKER_THREADS, _WORKER_BYTES = 4, 6 * 2**30
+_EDITION = 2
+"""Raise it to outdate users' caches, when shared code changes results but none that is recorded."""
+
+
+def cache_key(key: str) -> str:
+    return store.fingerprint(_EDITION, key)
 
 
 def recorded(corpus: str, name: str) -> Result:
@@ -88,7 +94,7 @@ class Experiment:
 
     def stored(self) -> Result | None:
         """The result for exactly these settings and data, from the cache or the record."""
-        if folder := store.cache_entry("results", self._key):
+        if folder := store.cache_entry("results", cache_key(self._key)):
             return Result(self.name, folder / "result", "cache")
         if store.is_fresh_run():
             return None
@@ -102,11 +108,13 @@ class Experiment:
             part.check()
         if not self._parts:
             self.component.check()
+            if isinstance(self.component, Tagger):
+                self.component.check_on(self.corpus.training, self.inputs)
 
     def result(self) -> Result:
         compute = self._combine if self._parts else self._evaluate
         return self.stored() or Result(
-            self.name, store.cached("results", self._key, compute) / "result", "computed"
+            self.name, store.cached("results", cache_key(self._key), compute) / "result", "computed"
         )
 
     def files(self) -> dict[str, bytes]:
@@ -118,11 +126,13 @@ class Experiment:
             for name, content in files.items():
                 (folder / Path(name).name).write_bytes(content)
 
-        return Result(self.name, store.cached("results", self._key, write) / "result", "computed")
+        return Result(
+            self.name, store.cached("results", cache_key(self._key), write) / "result", "computed"
+        )
 
     def trained(self) -> Path:
         """The cache folder with the trained `model` and an account of its training."""
-        return store.cached("models", self._model_key, self._train)
+        return store.cached("models", cache_key(self._model_key), self._train)
 
     def model(self) -> Tagger | Linker:
         """The trained component. It is trained if it is not cached."""
@@ -131,6 +141,8 @@ class Experiment:
             return Linker.load(self.trained() / "model")
         if self._parts:
             return component.of_parts([cast(Tagger, part.model()) for part in self._parts])
+        if not component.can_save:
+            return component.untrained().fit(self.corpus.training)
         return Tagger.load(self.trained() / "model").set_as(component)
 
     def _train(self, folder: Path) -> None:
@@ -144,7 +156,8 @@ class Experiment:
         start = time.perf_counter()
         component.fit(corpus.training, corpus.lexicon, self._unlabelled)
         seconds = round(time.perf_counter() - start, 1)
-        component.save(folder / "model")
+        if isinstance(component, Linker) or component.can_save:
+            component.save(folder / "model")
         account = {
             **self._described(),
             **circumstances(),

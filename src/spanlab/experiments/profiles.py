@@ -9,7 +9,7 @@ from typing import Any
 
 from spanlab.errors import SpanlabError, unknown
 from spanlab.linking.base import Linker
-from spanlab.taggers.base import Tagger
+from spanlab.taggers.base import READY_MADE, Tagger
 
 Settings = Mapping[str, Mapping[str, Any]]
 """Settings by the name of a tagger, a part or a system; or by `+` and a linker's name."""
@@ -24,11 +24,11 @@ _NAME = re.compile(r"\+?[\w-]+")
 def _is_linker(key: str) -> bool:
     """The `+` may be left out where no tagger has the same name."""
     base = key.split("--")[0]
-    return key.startswith("+") or (base in Linker.registry and base not in Tagger.registry)
+    return key.startswith("+") or (not Tagger.knows(base) and Linker.knows(base))
 
 
 def _shared_parts(tagger: str) -> dict[str, dict[str, Any]]:
-    if tagger in ("dictionary", "bilstm-crf"):
+    if tagger in ("dictionary", "bilstm-crf", *READY_MADE):
         return {}
     backbones = {part: {"backbone": name} for part, name in BACKBONES.items()}
     return backbones | ({} if tagger == "transformer" else _CONTENT["parts"])
@@ -65,7 +65,9 @@ class Profile:
             f"+{key.lstrip('+')}" if _is_linker(key) else key: own for key, own in overrides.items()
         }
         listed += [f"+{linker}" for linker in content["linkers"]]
-        added = [key for key in overrides if "--" in key and key not in listed]
+        added = [
+            key for key in overrides if ("--" in key or key in READY_MADE) and key not in listed
+        ]
         lists = {
             "systems": content["systems"] + [key for key in added if not _is_linker(key)],
             "linkers": content["linkers"] + [key[1:] for key in added if _is_linker(key)],
@@ -78,13 +80,18 @@ class Profile:
                 profile.tagger(f"recipe--{key}" if key in _shared_parts("recipe") else key)
         return profile
 
+    @property
+    def ready_made(self) -> list[str]:
+        """The systems that stand for other people's models and predictions."""
+        return [system for system in self.systems if system.split("--")[0] in READY_MADE]
+
     def tagger(self, system: str) -> Tagger:
         """The untrained tagger of a system: a tagger's name, then any parts, each after `--`.
 
         Settings apply in turn: the tagger's, each part's, and those for the name as far as it goes.
         """
         base, *parts = system.split("--")
-        if base not in Tagger.registry:
+        if not Tagger.knows(base):
             raise unknown("system", system, [*Tagger.registry, *_CONTENT["variants"]])
         shared = _shared_parts(base)
         settings = {**self.settings.get(base, {}), **self.overrides.get(base, {})}

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,27 +11,26 @@ from typing import Any
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE, data_folder
-from spanlab.documents import Corpus
 from spanlab.experiments.experiment import REFERENCE
-from spanlab.experiments.study import figures_folder
+from spanlab.experiments.outputs import figures_folder
 from spanlab.terminology.catalogue import FILES
 
 
-def surroundings(corpus: Corpus, parameters: Mapping[str, Any]) -> str:
-    """A digest of what our notebooks read: code, libraries, the record, data and named files."""
+def surroundings(corpus: str, parameters: Mapping[str, Any]) -> str:
+    """A digest of what notebooks read beside the corpus: code, libraries, the record, files."""
     package, record = Path(store.__file__).parent, store.bundled(str(REFERENCE))
     code = [store.file_stamp(p) for p in sorted(package.rglob("*")) if p.suffix in (".py", ".toml")]
     libraries = [p.name for folder in sys.path for p in sorted(Path(folder).glob("*.dist-info"))]
     recorded = [_digest(path) for path in sorted(record.glob("predictions/*/*.json"))]
     paths = [os.path.expanduser(text) for text in _texts(parameters)]  # noqa: PTH111
     if data := data_folder():
-        pool = CATALOGUE.items() if corpus.name in CATALOGUE else ()
+        pool = CATALOGUE.items() if corpus in CATALOGUE else ()
         names = ["vocabularies", *FILES, *FILES.values()]
         names += [n for name, public in pool for n in (name, public.archive)]
         paths += [str(data / name) for name in names]
     # Unlike pathlib, os.path has an answer for any text, however little it is like a path.
     files = [store.file_stamp(Path(path)) for path in filter(os.path.exists, paths)]
-    return store.fingerprint(code, libraries, recorded, corpus, files)
+    return store.fingerprint(code, libraries, recorded, files)
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -70,19 +69,23 @@ class Receipt:
         return key == self.key and all(_digest(Path(p)) == digest for p, digest in written.items())
 
     @contextmanager
-    def issued(self) -> Iterator[None]:
-        """Around an execution. One that fails leaves no receipt."""
+    def issued(self) -> Iterator[Callable[[], list[Path]]]:
+        """Around an execution, which can ask what it has written. One that fails gets none."""
         self._path.unlink(missing_ok=True)
         before = self._outputs()
-        yield
-        written = [path for path, _ in self._outputs() - before]
-        store.write_json(self._path, [self.key, {str(path): _digest(path) for path in written}])
+
+        def written() -> list[Path]:
+            return sorted(path for path, _ in self._outputs() - before)
+
+        yield written
+        store.write_json(self._path, [self.key, {str(path): _digest(path) for path in written()}])
 
     def _outputs(self) -> set[tuple[Path, int]]:
         out = self.target.resolve().parent
         paths = [
             self.target.resolve(),
             *figures_folder(out).glob("*"),
+            *out.glob("tables/*"),
             *out.glob("predictions/*/*"),
         ]
         return {(path, path.stat().st_mtime_ns) for path in paths if path.is_file()}

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,56 @@ from jinja2 import Environment
 from markdown_it import MarkdownIt
 
 from spanlab import store
+from spanlab.experiments.methods import methods
 from spanlab.experiments.study import Study
+from spanlab.results import Result
 
 RERUN = "spanlab run --profile cpu --corpus livingner --fresh"
+_INPUTS = "spanlab_inputs"
 _IS_TEXT = re.compile(r"source$|text($|/)|image/")
 
 
-def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
-    """Gather the notebooks in `out` that ran to their end. A demo adds the recorded figures."""
-    notebooks = [_read(path) for path in sorted(out.glob("*.ipynb"))]
+def note_inputs(notebook: Path, data: Mapping[str, str], written: Sequence[Path]) -> None:
+    """Keep in an executed notebook what it rests on: a corpus's digest, and each result's key."""
+    results = (path for path in written if path.match("predictions/*/*.json"))
+    keys = {f"{path.parent.name}/{path.stem}": store.read_json(path)["key"] for path in results}
+    content = store.read_json(notebook)
+    content["metadata"][_INPUTS] = {"data": data, "results": keys}
+    store.write_json(notebook, content)
+
+
+def results_in(out: Path, corpus: str, notebooks: Iterable[Any]) -> list[Result]:
+    """The results on that corpus which the executed notebooks used."""
+    used = (Path(name) for notebook in notebooks for name in _inputs(notebook)["results"])
+    own = sorted({name for name in used if name.parent.name == corpus})
+    return [Result(name.name, out / "predictions" / name) for name in own]
+
+
+def _inputs(notebook: Any) -> Any:
+    return notebook["metadata"].get(_INPUTS, {"data": {}, "results": {}})
+
+
+def _is_current(notebook: Any, out: Path, data: Mapping[str, str]) -> bool:
+    inputs = _inputs(notebook)
+    results = {key: Result("", out / "predictions" / n) for n, key in inputs["results"].items()}
+    return all(data.get(name, digest) == digest for name, digest in inputs["data"].items()) and all(
+        result.exists() and result.info["key"] == key for key, result in results.items()
+    )
+
+
+def write_report(out: Path, study: Study, data: Mapping[str, str], remarks: Sequence[str]) -> Path:
+    """Gather the notebooks in `out` that ran to their end on today's data and results.
+
+    A demo adds the recorded figures.
+    """
+    finished = {p.stem: own for p in sorted(out.glob("*.ipynb")) if _finished(own := _read(p))}
+    notebooks = {name: own for name, own in finished.items() if _is_current(own, out, data)}
+    outdated = [
+        f"Left out {name}, which ran on other data or settings. Run it again to include it."
+        for name in finished
+        if name not in notebooks
+    ]
+    paragraph = methods(study.corpus, results_in(out, study.corpus.name, notebooks.values()))
     figures = sorted(store.bundled("figures").glob("*.png")) if study.is_demo else []
     template = Path(__file__).with_suffix(".html").read_text("utf-8")
     page = (
@@ -27,8 +68,9 @@ def write_report(out: Path, study: Study, remarks: Sequence[str]) -> Path:
         .from_string(template)
         .render(
             study=study,
-            remarks=remarks,
-            notebooks=[notebook for notebook in notebooks if _finished(notebook)],
+            remarks=[*remarks, *outdated],
+            methods=paragraph,
+            notebooks=list(notebooks.values()),
             markdown=MarkdownIt("js-default").render,
             recorded={path.stem: base64.b64encode(path.read_bytes()).decode() for path in figures},
             rerun=RERUN,

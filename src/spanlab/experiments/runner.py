@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from spanlab import store
-from spanlab.corpora.catalogue import CATALOGUE
 from spanlab.corpora.loading import catalogue_name
 from spanlab.errors import SpanlabError, first_line, unknown
+from spanlab.experiments.outputs import make_private, spare_the_record, write_split
 from spanlab.experiments.receipts import Receipt, surroundings
-from spanlab.experiments.report import write_report
-from spanlab.experiments.study import Study, is_reference
+from spanlab.experiments.report import note_inputs, results_in, write_report
+from spanlab.experiments.study import Study
 from spanlab.machine import environment
 from spanlab.progress import say
+from spanlab.results import Result
 from spanlab.workers import WORKERS, Workers
 
 _OPTIONS = ("profile", "corpus", "out")
+_OF_A_STUDY = ("split", "settings", "results", "terminology")
 
 
 def find_notebooks(names: Sequence[str]) -> list[Path]:
@@ -47,102 +49,130 @@ def _metadata(path: Path) -> dict[str, Any]:
         raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
 
 
-def run(
-    names: Sequence[str] = (),
-    *,
-    profile: str | None = None,
-    corpus: str | None = None,
-    parameters: Mapping[str, Any] | None = None,
-    fresh: bool = False,
-    out: Path | None = None,
-    workers: Workers = None,
-) -> Path:
-    """Execute the notebooks in order, and return the path of the report."""
-    given = dict(parameters or {})
-    notebooks = {path: _metadata(path) for path in find_notebooks(names)}
-    profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
-    if not corpus and profile != "demo":  # a run of one paper's notebook is about its corpus
-        preferred = {own.get("corpus") for own in notebooks.values()}
-        corpus = preferred.pop() if len(preferred) == 1 else None
-    study = Study(
-        profile,
-        corpus,
-        settings=given.get("settings"),
-        results=given.get("results", "auto"),
-        workers=workers,
-        terminology=given.get("terminology"),
-    )
-    say(study.corpus.describe())
-    out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
-    if is_reference(out) and (
-        profile != "cpu" or (corpus and catalogue_name(corpus) not in CATALOGUE)
-    ):
-        raise SpanlabError(
-            f"{out} records the cpu profile on public corpora. Choose another --out."
+class Run:
+    """Notebooks with their corpus and parameters, to `check` and to `execute` in order."""
+
+    def __init__(
+        self,
+        names: Sequence[str] = (),
+        *,
+        profile: str | None = None,
+        corpus: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        out: Path | None = None,
+        workers: Workers = None,
+    ) -> None:
+        self._given = given = dict(parameters or {})
+        self._notebooks = {path: _metadata(path) for path in find_notebooks(names)}
+        profile = profile or ("cpu" if corpus and catalogue_name(corpus) != "demo" else "demo")
+        if not corpus and profile != "demo":  # a run of one paper's notebook is about its corpus
+            preferred = {own.get("corpus") for own in self._notebooks.values()}
+            corpus = preferred.pop() if len(preferred) == 1 else None
+        options = {name: given[name] for name in _OF_A_STUDY if name in given}
+        self.study = study = Study(profile, corpus, workers=workers, **options)
+        self.out = out or Path("papermill_runs", f"{profile}-{study.corpus.name}")
+        spare_the_record(self.out, profile, study.source)
+        store.require_writable(self.out / "report.html")
+        self._values: dict[str, Any] = given | {
+            "profile": profile,
+            "corpus": corpus,
+            "out": str(self.out),
+        }
+        self._skipped = {p: lack for p, own in self._notebooks.items() if (lack := self._lack(own))}
+        self._targets = {
+            path: self.out / f"{_corpus_name(study, corpus, own)}_{path.name}"
+            for path, own in self._notebooks.items()
+            if path not in self._skipped
+        }
+
+    def _lack(self, metadata: Mapping[str, Any]) -> str | None:
+        """What a notebook needs and the corpus does not have."""
+        corpus = self.study.corpus
+        if metadata.get("needs_codes") and not corpus.has_codes:
+            return "codes"
+        has_evidence = self._given.get("evidence") or corpus.name == "livingner"
+        has_impact = has_evidence or any(d.impact is not None for d in corpus.documents)
+        return (
+            "labels of clinical impact" if metadata.get("needs_impact") and not has_impact else None
         )
 
-    skipped = [
-        p for p, own in notebooks.items() if own.get("needs_codes") and not study.corpus.has_codes
-    ]
-    remarks = [f"Skipped {path.stem}: {study.corpus.name} has no codes." for path in skipped]
-    planned = [path for path in notebooks if path not in skipped]
-    values = given | {"profile": profile, "corpus": corpus, "out": str(out)}
-    repeatable = find_notebooks(())  # any other notebook may read anything, or time something
-    variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
-    with environment(variables | ({WORKERS: str(study.workers)} if study.workers else {})):
-        around, pending = surroundings(study.corpus, given | {"corpus": corpus}), {}
-        for path in planned:
-            key = store.fingerprint(around, path.read_text("utf-8"), repr(values))
-            receipt = Receipt(
-                out / f"{_corpus_name(study, corpus, notebooks[path])}_{path.name}", key
-            )
-            if path in repeatable and receipt.holds():
-                remarks.append(f"Kept {path.stem} as last executed: nothing has changed.")
-            else:
-                pending[path] = receipt
-        checked = _checked(study, list(notebooks), pending, given, values) if pending else {}
-        if not is_reference(out) and not out.exists():
-            out.mkdir(parents=True)
-            (out / ".gitignore").write_text("# A run may hold clinical text.\n*\n")
-        for remark in remarks:
-            say(remark)
-        for count, (path, receipt) in enumerate(pending.items(), 1):
-            from spanlab.experiments.kernel import execute
+    def check(self, pending: Iterable[Path] | None = None) -> dict[Path, dict[str, Any]]:
+        """The values that each pending notebook takes, once they are known to be usable."""
+        from spanlab.experiments.kernel import declared_parameters
 
-            say(f"[{count}/{len(pending)}] {path.stem}")
-            with receipt.issued():
-                execute(path, receipt.target, checked[path])
-    return write_report(out, study, remarks)
+        declared = {path: declared_parameters(path) for path in self._notebooks}
+        _check_names(self._given, {n: v for own in declared.values() for n, v in own.items()})
+        taken = {}
+        for path in self._targets if pending is None else pending:
+            taken[path] = own = {n: v for n, v in self._values.items() if n in declared[path]}
+            listed, guests = (declared[path] | own).get("systems"), self.study.profile.ready_made
+            if listed is not None and guests and "settings" in own:
+                own["systems"] = list(dict.fromkeys([*self.study.systems(listed), *guests]))
+            _check(self.study, declared[path] | own)
+            if paper := self._notebooks[path].get("paper"):
+                from spanlab.experiments.papers import PAPERS
+                from spanlab.experiments.questions import QUESTIONS
+
+                names = ("profile", "corpus", "plan", *_OF_A_STUDY)
+                {**PAPERS, **QUESTIONS}[paper](**{name: own[name] for name in names if name in own})
+        return taken
+
+    def execute(self, *, fresh: bool = False) -> Path:
+        """Returns the path of the report."""
+        corpus, workers = self.study.corpus, self.study.workers
+        say(corpus.describe())
+        variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
+        with (
+            environment(variables | ({WORKERS: str(workers)} if workers else {})),
+            store.alone_in(self.out, lambda: say(f"Waiting for another run into {self.out}.")),
+        ):
+            data = {corpus.name: store.fingerprint(corpus)}
+            pending = self._pending(data[corpus.name])
+            checked = self.check(pending) if pending else {}
+            remarks = [
+                f"Skipped {path.stem}: {corpus.name} has no {lack}."
+                for path, lack in self._skipped.items()
+            ] + [
+                f"Kept {path.stem} as last executed: nothing has changed."
+                for path in self._targets
+                if path not in pending
+            ]
+            make_private(self.out)
+            if not catalogue_name(self.study.source):
+                write_split(corpus, self.out)
+            for remark in remarks:
+                say(remark)
+            for count, (path, receipt) in enumerate(pending.items(), 1):
+                from spanlab.experiments.kernel import execute
+
+                say(f"[{count}/{len(pending)}] {path.stem}")
+                with receipt.issued() as written:
+                    execute(path, receipt.target, checked[path])
+                    is_on_it = receipt.target.name == f"{corpus.name}_{path.name}"
+                    note_inputs(receipt.target, data if is_on_it else {}, written())
+            return write_report(self.out, self.study, data, remarks)
+
+    def _pending(self, digest: str) -> dict[Path, Receipt]:
+        """The notebooks that would not merely repeat their last execution."""
+        named = self._given | {"corpus": self._values["corpus"]}
+        around = [digest, surroundings(self.study.corpus.name, named), repr(self._values)]
+        receipts = {
+            path: Receipt(target, store.fingerprint(around, path.read_text("utf-8")))
+            for path, target in self._targets.items()
+        }
+        repeatable = find_notebooks(())  # any other notebook may read anything, or time something
+        return {p: own for p, own in receipts.items() if p not in repeatable or not own.holds()}
+
+    def results(self) -> list[Result]:
+        """Those that the notebooks used, once they are executed."""
+        executed = map(store.read_json, self._targets.values())
+        return results_in(self.out, self.study.corpus.name, executed)
 
 
 def _corpus_name(study: Study, given: str | None, metadata: Mapping[str, Any]) -> str:
     """Outside the demo, a paper's notebook takes the paper's corpus unless another is given."""
     is_default = not given and study.profile.name != "demo"
     return str((is_default and metadata.get("corpus")) or study.corpus.name)
-
-
-def _checked(
-    study: Study,
-    notebooks: Sequence[Path],
-    pending: Iterable[Path],
-    given: Mapping[str, Any],
-    values: Mapping[str, Any],
-) -> dict[Path, dict[str, Any]]:
-    """The values that each pending notebook takes, once they are known to be usable."""
-    from spanlab.experiments.kernel import declared_parameters
-
-    declared = {path: declared_parameters(path) for path in notebooks}
-    _check_names(given, {name: value for own in declared.values() for name, value in own.items()})
-    taken = {path: {n: v for n, v in values.items() if n in declared[path]} for path in pending}
-    for path, own in taken.items():
-        _check(study, declared[path] | own)
-        if paper := _metadata(path).get("paper"):
-            from spanlab.experiments.papers import PAPERS
-            from spanlab.experiments.questions import QUESTIONS
-
-            names = ("profile", "corpus", "plan", "settings", "results", "terminology")
-            {**PAPERS, **QUESTIONS}[paper](**{name: own[name] for name in names if name in own})
-    return taken
 
 
 def _check_names(given: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:

@@ -19,6 +19,7 @@ from spanlab import store
 from spanlab.corpora.loading import hold_out
 from spanlab.documents import Corpus, Document, entries
 from spanlab.errors import Diverged, SpanlabError
+from spanlab.experiments.experiment import cache_key
 from spanlab.experiments.provenance import circumstances
 from spanlab.linking.base import Linker
 from spanlab.progress import say
@@ -136,10 +137,10 @@ class Search:
 
     def run(self, workers: int | str, record: Path | None = None) -> dict[str, Any]:
         """The study, from the cache or the `record` as far as they go, and computed from there."""
-        path = store.cache_folder() / "searches" / self.key / "search.json"
+        path = store.cache_folder() / "searches" / cache_key(self.key) / "search.json"
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.parent.with_suffix(".lock")):
-            stored = [path] if store.cache_entry("searches", self.key) else []
+            stored = [path] if store.cache_entry("searches", path.parent.name) else []
             stored += [record] if record and not store.is_fresh_run() else []
             studies = [store.read_manifest(own, "search") for own in stored if own.is_file()]
             studies = [study for study in studies if study["key"] == self.key]

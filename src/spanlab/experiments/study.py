@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from spanlab import __version__, store
 from spanlab.corpora.catalogue import data_folder
-from spanlab.corpora.loading import catalogue_name, load_corpus, with_fewer_scored
+from spanlab.corpora.loading import Source, catalogue_name, load_corpus, with_fewer_scored
 from spanlab.corpora.pool import Pool, unlabelled_pool
 from spanlab.documents import Document, entries
 from spanlab.errors import SpanlabError, unknown
@@ -21,6 +21,8 @@ from spanlab.experiments.experiment import (
     recorded,
     results_of,
 )
+from spanlab.experiments.methods import methods
+from spanlab.experiments.outputs import figures_folder, is_reference, spare_the_record
 from spanlab.experiments.profiles import LEAK, Profile, Settings
 from spanlab.linking.base import Linker
 from spanlab.plots.markup import Prose
@@ -46,14 +48,6 @@ _ORIGINS = {
 }
 
 
-def is_reference(out: Path) -> bool:
-    return out.resolve().parts[-2:] == REFERENCE.parts
-
-
-def figures_folder(out: Path) -> Path:
-    return out.resolve().parents[1] / "figures" if is_reference(out) else out / "figures"
-
-
 def _listed(names: Names, default: Sequence[str]) -> list[str]:
     if names is None:
         return list(default)
@@ -69,14 +63,16 @@ class Study:
     With `results="reference"` it only loads the record, by name, whatever the settings.
     With `out`, figures and predictions are also written to that folder. `workers` is a number of
     local processes or a Dask scheduler's address. `terminology` serves the linkers that take one.
-    With `scored_texts`, only a fixed draw of so many evaluation texts is scored.
+    With `scored_texts`, only a fixed draw of so many evaluation texts is scored. `split` says how
+    to split a corpus that has no splits, as in `{"group": "patient", "seed": 1}`.
     """
 
     def __init__(
         self,
         profile: str = "demo",
-        corpus: str | Path | None = None,
+        corpus: Source | None = None,
         *,
+        split: Mapping[str, Any] | None = None,
         settings: Settings | None = None,
         results: str = "auto",
         out: str | Path | None = None,
@@ -92,7 +88,9 @@ class Study:
         self.source = corpus or self.profile.corpus
         self._record_only = results == "reference"
         self.out = Path(out) if out else None
-        self._whole = self.corpus = load_corpus(self.source, split=True)
+        if self.out:
+            spare_the_record(self.out, profile, self.source)
+        self._whole = self.corpus = load_corpus(self.source, split={} if split is None else split)
         self.corpus = with_fewer_scored(self.corpus, scored_texts)
         if not any(document.mentions for document in self.corpus.evaluation):
             raise SpanlabError(f"The evaluation split of {self.source} has no mentions to score.")
@@ -292,8 +290,22 @@ class Study:
         table = table.round(6).assign(note=" ".join([scope or self.scope, *self._glossary(table)]))
         plot = draw(kind, table)
         if self.out:
-            save(plot, table, figures_folder(self.out) / f"{self.corpus.name}_{kind}")
+            stem = figures_folder(self.out) / f"{self.corpus.name}_{kind}"
+            save(plot, table, stem, pdf=not is_reference(self.out))
+            self.table(kind, table.drop(columns="note"))
         return plot
+
+    def table(self, name: str, table: "pd.DataFrame") -> "pd.DataFrame":
+        """Give the table back, and write it as CSV, Markdown and LaTeX if there is an `out`."""
+        from spanlab.plots.tables import export
+
+        if self.out and not table.empty and not is_reference(self.out):
+            export(table, self.out / "tables" / f"{self.corpus.name}_{name}")
+        return table
+
+    def methods(self) -> Prose:
+        """A paragraph on the corpus, and on each result that was asked for so far."""
+        return Prose([methods(self.corpus, list(self.results.values()))])
 
     def answer(self, *paragraphs: str, scope: str = "") -> Prose:
         """A notebook's closing words, with what they rest on."""

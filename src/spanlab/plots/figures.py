@@ -7,9 +7,11 @@ from pathlib import Path
 import pandas as pd
 
 from spanlab import store
+from spanlab.corpora.sheets import from_text
 from spanlab.errors import unknown
 from spanlab.plots.charts import BOOTSTRAP, cloud, curves, dots, ratios, scatter
 from spanlab.plots.style import Plot
+from spanlab.plots.tables import write_csv
 
 _ONE_SEED = f"{BOOTSTRAP} One training seed for each system."
 _SEEDS = "Bars are 95% intervals over documents and, where there are several, seeds."
@@ -392,27 +394,25 @@ def draw(kind: str, table: pd.DataFrame) -> Plot:
     return FIGURES[kind](table)
 
 
-def save(plot: Plot, table: pd.DataFrame, stem: Path) -> None:
-    """Write PNG, SVG and CSV. A quote before a cell keeps a spreadsheet from running it."""
-    with store.atomic(stem.with_name(f"{stem.name}.csv")) as draft:
-        guarded = table.map(lambda c: f"'{c}" if isinstance(c, str) and c[:1] in "=+-@'" else c)
-        guarded.to_csv(draft, index=False, lineterminator="\n")
-    for suffix, metadata in (("png", {}), ("svg", {"Date": None})):
+def save(plot: Plot, table: pd.DataFrame, stem: Path, *, pdf: bool = True) -> None:
+    """Write PNG, SVG, PDF and the table. Without dates, the same table gives the same bytes."""
+    write_csv(table, stem.with_name(f"{stem.name}.csv"))
+    formats = [("png", {}), ("svg", {"Date": None}), *[("pdf", {"CreationDate": None})] * pdf]
+    for suffix, metadata in formats:
         with store.atomic(stem.with_name(f"{stem.name}.{suffix}")) as draft:
             plot.savefig(draft, metadata=metadata)
-            plot.set_layout_engine("none")  # laid out once, for both formats
+            plot.set_layout_engine("none")  # laid out once, for every format
 
 
 def read_table(path: Path) -> pd.DataFrame:
-    table = pd.read_csv(path, dtype=str, keep_default_na=False)
-    table = table.map(lambda cell: cell.removeprefix("'"))
+    table = pd.read_csv(path, dtype=str, keep_default_na=False).map(from_text)
     return table.assign(**{c: pd.to_numeric(table[c]) for c in _NUMBERS if c in table})
 
 
 def redraw(tables: Path, out: Path) -> int:
     """Draw each `<corpus>_<figure>.csv` of a folder again, and return how many there were."""
-    paths = sorted(tables.glob("*.csv"))
+    paths, pdf = sorted(tables.glob("*.csv")), out.resolve() != tables.resolve()
     for path in paths:
         table = read_table(path)
-        save(draw(path.stem.rpartition("_")[2], table), table, out / path.stem)
+        save(draw(path.stem.rpartition("_")[2], table), table, out / path.stem, pdf=pdf)
     return len(paths)

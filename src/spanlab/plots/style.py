@@ -23,6 +23,7 @@ _SETTINGS: Any = {
     "axes.axisbelow": True,
     "grid.color": "#e4e4e4",
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # TrueType, as journals ask
     "savefig.dpi": 200,
     "svg.hashsalt": "spanlab",  # the same table gives the same bytes
     "text.parse_math": False,  # a `$` in a label stays a `$`

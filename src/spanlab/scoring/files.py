@@ -6,11 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from spanlab.corpora import brat, tables
+from spanlab.corpora import folders, tables
 from spanlab.corpora.catalogue import CATALOGUE
-from spanlab.corpora.checks import Claim, disagreeing, in_code_points
-from spanlab.corpora.files import by_id, find, read_file
+from spanlab.corpora.checks import disagreeing
+from spanlab.corpora.files import read_file
 from spanlab.corpora.loading import read_corpus
+from spanlab.corpora.predictions import read_predictions
 from spanlab.documents import Annotations, Corpus, Document, annotations
 from spanlab.errors import SpanlabError, unknown
 from spanlab.machine import without_collection
@@ -45,7 +46,7 @@ def score_files(
     if task not in tasks:
         raise unknown("task", task, tasks)
     tally, details = tasks[task](predicted)
-    report = _summary(tally) | {"f1_interval": list(interval(tally)[1:])} | details
+    report = summary(tally) | {"f1_interval": list(interval(tally)[1:])} | details
     if versus:
         difference, p_value = compare(tally, tasks[task](versus)[0])
         bounds = list(difference[1:])
@@ -72,12 +73,12 @@ class _Scorer:
     def ner(self, path: Path) -> tuple[Tally, Report]:
         predicted, details = self._read(path)
         pairing = Pairing(self.mentions, predicted)
-        details["overlap"] = _summary(pairing.tally("overlap"))
+        details["overlap"] = summary(pairing.tally("overlap"))
         details["socialdisner_overlap"] = pairing.tally("socialdisner-overlap").scores()._asdict()
         if self.corpus:
             words = score_tokens(self.documents, predicted)
-            details["words_with_O"] = _summary(words)
-            details["words_without_O"] = _summary(words.without(OUTSIDE))
+            details["words_with_O"] = summary(words)
+            details["words_without_O"] = summary(words.without(OUTSIDE))
         return pairing.tally(), details
 
     def norm(self, path: Path) -> tuple[Tally, Report]:
@@ -98,32 +99,21 @@ class _Scorer:
             score_impact(gold, predicted, codes=codes, valid_codes=self.valid_codes)
             for codes in (False, True)
         )
-        return answers, {"with_codes": _summary(with_codes)}
+        return answers, {"with_codes": summary(with_codes)}
 
     def _read(self, path: Path) -> tuple[Annotations, Report]:
         """Offsets decide, as in the official scorers; quotes that disagree are only counted."""
-        claims, misquoted = _claims(path), 0
-        require_shared_documents(self.mentions, claims)
         is_public = self.corpus is not None and self.corpus.name in CATALOGUE
-        for document in self.documents:
-            own = claims.get(document.id, [])
-            claims[document.id] = own if is_public else list(in_code_points(document.text, own))
-            misquoted += len(disagreeing(document.text, claims[document.id]))
+        claims = read_predictions(path, self.documents, recount=not is_public)
+        require_shared_documents(self.mentions, claims)
+        misquoted = sum(len(disagreeing(d.text, claims.get(d.id, []))) for d in self.documents)
         predicted = {name: [claim.mention for claim in own] for name, own in claims.items()}
-        _require_same_spelling(self.mentions, predicted, path)
+        require_same_spelling(self.mentions, predicted, path)
         ignored = len(predicted.keys() - self.mentions.keys())
         return predicted, {"ignored_documents": ignored, "misquoted_mentions": misquoted}
 
 
-def _claims(path: Path) -> dict[str, list[Claim]]:
-    if not path.is_dir():
-        return tables.by_document(tables.read_claims(path))
-    if files := by_id(find(path, ".ann")):
-        return {name: brat.read_claims(file) for name, file in files.items()}
-    raise SpanlabError(f"{path} is a folder without .ann files. Give the table inside it.")
-
-
-def _require_same_spelling(gold: Annotations, predicted: Annotations, path: Path) -> None:
+def require_same_spelling(gold: Annotations, predicted: Annotations, path: Path) -> None:
     ours, theirs = ({m.label for ms in side.values() for m in ms} for side in (gold, predicted))
     spelling = {label.casefold(): label for label in ours}
     for label in sorted(theirs - ours):
@@ -137,10 +127,11 @@ def _require_same_spelling(gold: Annotations, predicted: Annotations, path: Path
 def _is_table(source: str | Path) -> bool:
     path = Path(source)
     is_file = path.exists() and not path.is_dir() and path.suffix.lower() != ".zip"
-    return is_file or path.name.lower().endswith(tables.SUFFIXES)
+    is_named = is_file or path.name.lower().endswith(tables.SUFFIXES)
+    return is_named and folders.format_of(path) == folders.TABLE
 
 
-def _summary(tally: Tally) -> Report:
+def summary(tally: Tally) -> Report:
     return {
         **tally.scores()._asdict(),
         "macro": tally.scores("macro")._asdict(),

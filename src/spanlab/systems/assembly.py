@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from spanlab.components import Component
 from spanlab.corpora.loading import load_corpus
@@ -34,6 +34,10 @@ def trained_system(
     if not all(isinstance(values, Mapping) for values in given.values()):
         raise SpanlabError("Name a linker's setting as in -p linker.min_confidence 0.5.")
     parts: dict[str, Component] = {Tagger.kind: Tagger.create(tagger, **own)}
+    if not cast(Tagger, parts[Tagger.kind]).can_save:
+        raise SpanlabError(
+            f"{tagger} cannot be saved as a model. Give it to `spanlab run --{tagger}`."
+        )
     if linker:
         parts[Linker.kind] = Linker.create(linker, **given[Linker.kind])
     corpus = load_corpus(source)

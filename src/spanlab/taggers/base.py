@@ -9,6 +9,9 @@ from spanlab.documents import Document, Entry
 from spanlab.errors import SpanlabError
 from spanlab.text.passages import apart, passages
 
+READY_MADE = {"predictions": "path", "huggingface": "model", "flair": "model"}
+"""The taggers that stand for other people's work, with the setting that names it."""
+
 
 @dataclass(kw_only=True)
 class Tagger(Component):
@@ -23,7 +26,12 @@ class Tagger(Component):
         "vaca-serrano": "spanlab.systems.recipes:VacaSerranoTagger",
         "partner": "spanlab.systems.recipes:PartnerTagger",
         "ku-ed": "spanlab.systems.recipes:KuEdTagger",
+        "predictions": "spanlab.taggers.given:GivenPredictions",
+        "huggingface": "spanlab.taggers.hugging_face:HuggingFaceTagger",
+        "flair": "spanlab.taggers.flair_model:FlairTagger",
     }
+    can_save: ClassVar[bool] = True
+    """If not, a study fits it again whenever it is needed."""
 
     @property
     def uses_lexicon(self) -> bool:
@@ -36,6 +44,9 @@ class Tagger(Component):
     def labelled_documents(self, documents: Sequence[Document]) -> list[Document]:
         """Those of the training documents whose mentions `fit` uses at all."""
         return list(documents)
+
+    def check_on(self, training: Sequence[Document], inputs: Sequence[Document]) -> None:
+        """Fail now, if that is quickly seen, when the tagger does not suit this corpus."""
 
     def keep_out(self, evaluation: Sequence[str]) -> None:
         """Give the texts to be scored, in case data that the tagger reads itself copies them."""

@@ -30,7 +30,7 @@ def by_word_forms(document: Document) -> Document:
 
 def read_silver(path: Path, gold: Sequence[Document], scored: Sequence[str]) -> list[Document]:
     """A machine-labelled corpus, less other labels and near-copies of the texts to be scored."""
-    given = [d for split in read_corpus(path).splits.values() for d in split]
+    given = read_corpus(path).documents
     labels, known = {m.label for d in gold for m in d.mentions}, {d.text for d in gold}
     found = {m.label for d in given for m in d.mentions}
     if not labels & found:

@@ -42,7 +42,7 @@ class InnerCuts:
     @classmethod
     def learned(cls, documents: Sequence[Document]) -> Self | None:
         """None unless some mention lies inside a hashtag, or many lie inside other words."""
-        cut = [own for document in documents for own in _cut_words(document)]
+        cut = [own for document in documents for own in cut_words(document)]
         plain = sum(not is_tagged for *_, is_tagged in cut)
         everywhere = plain > USUAL_SHARE * sum(len(document.mentions) for document in documents)
         known, counts = defaultdict(set), Counter[str]()
@@ -85,7 +85,7 @@ class InnerCuts:
         return cls(**store.read_json(folder / _FILE)) if _FILE in saved_files(folder) else None
 
 
-def _cut_words(document: Document) -> Iterator[tuple[str, int, bool]]:
+def cut_words(document: Document) -> Iterator[tuple[str, int, bool]]:
     """For each boundary inside a word: the word, the place in it, and if it is in a hashtag."""
     text, bounds = document.text, mention_spans(document.mentions).ravel()
     spans: Spans = word_spans(text) if len(bounds) else bounds.reshape(0, 2)

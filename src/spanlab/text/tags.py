@@ -1,7 +1,10 @@
 """Mentions to per-token tags and back."""
 
+import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal
+from unicodedata import normalize
 
 import numpy as np
 
@@ -10,6 +13,25 @@ from spanlab.text.words import Spans, overlapping
 
 Scheme = Literal["IO", "BIO", "BIOES"]
 OUTSIDE = "O"
+UNNAMED = "ENTITY"
+"""The label of a mention whose tags are only `B` and `I`."""
+
+_TAG = re.compile(r"O|([BIESLU])(?:[-_](.+))?", re.IGNORECASE)
+_PREFIXES = {"L": "E", "U": "S"}
+
+
+@lru_cache(maxsize=4096)
+def standard_tag(tag: str) -> str | None:
+    """Another tool's tag as we spell it, or None if it is no tag.
+
+    >>> [standard_tag(tag) for tag in ("u-Drug", "B", "o", "PER")]
+    ['S-Drug', 'B-ENTITY', 'O', None]
+    """
+    if not (match := _TAG.fullmatch(tag)):
+        return None
+    if not (prefix := (match[1] or "").upper()):
+        return OUTSIDE
+    return f"{_PREFIXES.get(prefix, prefix)}-{normalize('NFC', match[2] or UNNAMED)}"
 
 
 def mention_spans(mentions: Sequence[Mention]) -> Spans:

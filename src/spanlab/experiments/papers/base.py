@@ -19,7 +19,7 @@ from spanlab.analysis.claims import (
     signed,
     summary,
 )
-from spanlab.corpora.loading import catalogue_name
+from spanlab.corpora.loading import Source, catalogue_name
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.profiles import BACKBONES, Settings
@@ -47,8 +47,9 @@ class Planned(ABC):
     def __init__(
         self,
         profile: str = "demo",
-        corpus: str | Path | None = None,
+        corpus: Source | None = None,
         *,
+        split: Mapping[str, Any] | None = None,
         plan: Mapping[str, Any] | None = None,
         settings: Settings | None = None,
         results: str = "auto",
@@ -70,6 +71,7 @@ class Planned(ABC):
             self.plan[key] = value
         corpus = corpus or (None if profile == "demo" else self.corpus)
         self._options: dict[str, Any] = {"results": results, "out": out, "terminology": terminology}
+        self._options["split"] = split
         self._settings = settings
         self.study = Study(profile, corpus, settings=self.settings(settings), **self._options)
         self.gold = self.study.corpus.evaluation

@@ -21,8 +21,8 @@ from spanlab.analysis.claims import (
 from spanlab.analysis.errors import error_counts, error_examples
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError
+from spanlab.experiments.outputs import is_reference
 from spanlab.experiments.papers.base import PUBLISHED, Paper, Runs, difference, estimates, ruled
-from spanlab.experiments.study import is_reference
 from spanlab.scoring.intervals import mean_of
 from spanlab.taggers.rules import FIVE_RULES, Rule
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 
 from spanlab.corpora.catalogue import CATALOGUE
+from spanlab.corpora.loading import Source
 from spanlab.experiments.papers.base import Planned
 from spanlab.experiments.study import Study
 from spanlab.results import Result
@@ -13,7 +13,7 @@ from spanlab.results import Result
 class Question(Planned):
     corpus = "livingner"
 
-    def _study(self, corpus: str | Path, scored_texts: int | None = None) -> Study:
+    def _study(self, corpus: Source, scored_texts: int | None = None) -> Study:
         profile, settings = self.study.profile.name, self._settings
         return Study(profile, corpus, settings=settings, scored_texts=scored_texts, **self._options)
 
