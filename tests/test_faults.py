@@ -76,7 +76,7 @@ def test_a_mention_across_the_edge_of_a_window_is_found_once_and_whole(taggers):
 
 
 def test_a_word_of_300000_characters_gives_a_result(taggers):
-    text = "x" * 300_000 + "\ntiene un perro y tos"
+    text = "fiebre" * 50_000 + "\ntiene un perro y tos"
     (tagged,) = taggers[1].predict([Document("d", text)])
     assert tagged.mentions[-1][:3] == (text.index("perro"), text.index("perro") + 5, "PET")
 

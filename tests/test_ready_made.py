@@ -2,6 +2,7 @@
 
 import importlib
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -98,7 +99,7 @@ def test_all_three_join_a_run_and_its_analyses(spanlab, tmp_path, plain_model, f
     write_brat(tmp_path / "mine/test", scored := lessons(30)[20:])
     fewer = [d.with_mentions(m for m in d.mentions if m.label == "PET") for d in scored]
     write_corpus(fewer, tmp_path / "spacy.v2.jsonl", "spacy")
-    write(tmp_path / "theirs.pt", open(flair_file, "rb").read())  # noqa: PTH123, SIM115
+    write(tmp_path / "theirs.pt", Path(flair_file).read_bytes())
     spanlab(
         f"run 3 --corpus mine --out out -p systems dictionary --huggingface {plain_model} "
         "--predictions spacy.v2.jsonl --flair theirs.pt -p settings.flair--theirs.labels.ANIMAL PET"

@@ -56,6 +56,15 @@ class Component(ABC):
     """Names and their `module:Class`. A module is imported only when its name is used."""
     revision: ClassVar[int] = 1
     """Raise this when the same settings and data give another result, to outdate the cache."""
+    _own_code: ClassVar[tuple[list[str], ...]] = ()
+    """The file or notebook cell of a user's own class, so that an edit outdates its results."""
+
+    def __init_subclass__(cls) -> None:
+        if cls.__module__.split(".")[0] != "spanlab":
+            codes = (getattr(value, "__code__", None) for value in vars(cls).values())
+            for file in dict.fromkeys(code.co_filename for code in codes if code):
+                linecache.checkcache(file)
+                cls._own_code += (linecache.getlines(file),)
 
     def __post_init__(self) -> None:
         self.exact = False
@@ -116,16 +125,7 @@ class Component(ABC):
         free = [v for k, v in self.settings.items() if str in (hints[k], *get_args(hints[k]))]
         paths = [Path(value) for value in free if isinstance(value, str) and value]
         stamps = [store.file_stamp(path) for path in paths if path.exists()]
-        return [self.kind, self.name, self.revision, self.settings, stamps, *self._own_code()]
-
-    def _own_code(self) -> list[list[str]]:
-        """The file or notebook cell of a user's own class, so that an edit outdates its results."""
-        theirs = (
-            own for own in type(self).__mro__[:-2] if own.__module__.split(".")[0] != "spanlab"
-        )
-        codes = (getattr(value, "__code__", None) for own in theirs for value in vars(own).values())
-        files = dict.fromkeys(code.co_filename for code in codes if code)
-        return [lines for file in files if (lines := linecache.getlines(file))]
+        return [self.kind, self.name, self.revision, self.settings, stamps, *self._own_code]
 
     @property
     def uses_unlabelled(self) -> bool:
