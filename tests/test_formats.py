@@ -213,7 +213,7 @@ def test_any_mentions_come_back_or_are_said_to_be_lost(tmp_path_factory, to, doc
         assert to in ("doccano", "spacy") and "if its tool counted" in str(error)  # no quotes
         return
     copy = load_corpus(out).training[0]
-    if to in ("jsonl", "tsv", "spacy", "doccano"):
+    if to in ("jsonl", "tsv", "doccano"):
         assert "mention(s) as" not in lost and "spacing" not in lost
     if "mention(s) as" not in lost and "no words" not in lost and to != "plain-conll":
         assert sorted(m[:3] for m in copy.mentions) == sorted(m[:3] for m in document.mentions)
@@ -229,6 +229,14 @@ def test_conll_is_written_as_other_tools_read_it(tmp_path):
     assert rows(tmp_path / "a.conll")[2] == ["coli", "a", "3_7", "E-S"]
     write_corpus(documents, tmp_path / "b.conll", "plain-conll", scheme="IO")
     assert rows(tmp_path / "b.conll")[:3] == [["-DOCSTART-", "O"], [""], ["E", "I-S"]]
+
+
+def test_spacys_tokens_are_those_that_it_would_rebuild(tmp_path):
+    write_corpus([case(" a  #[b ](S 1)\u200bc\n d")], tmp_path / "a.jsonl", "spacy")
+    record = json.loads((tmp_path / "a.jsonl").read_text("utf-8"))
+    tokens = [record["text"][token["start"] : token["end"]] for token in record["tokens"]]
+    assert tokens == [" ", "a", " ", "#", "b", "\u200b", "c", "\n ", "d"]
+    assert record["ents"] == [{"start": 5, "end": 6, "label": "S", "kb_id": "1"}]
 
 
 def test_brats_other_lines_survive_json_and_are_named_elsewhere(spanlab, tmp_path):

@@ -59,10 +59,11 @@ def _inside(row: Row) -> Row:
 def rows_by_document(path: Path) -> Iterator[tuple[str | None, list[list[Row]]]]:
     """Each one's id, if it has any, and its sentences."""
     name, is_first, has_outside = None, True, False
+    opening = f"{path}, line "
     own: list[list[Row]] = [[]]
     for number, raw in enumerate([*io.StringIO(read_file(path), newline=None), _DOCUMENT], 1):
-        line, place = raw.strip(), f"{path}, line {number}"
-        cells = [cell.strip() for cell in line.split("\t")] if "\t" in line else line.split()
+        line, place = raw.strip(), f"{opening}{number}"
+        cells = list(map(str.strip, line.split("\t"))) if "\t" in line else line.split()
         named, offsets = _ID.fullmatch(line), len(cells) == 4 and _OFFSETS.fullmatch(cells[2])
         if line.startswith(_DOCUMENT) or named or (offsets and cells[1] != name):
             if any(own):

@@ -37,7 +37,7 @@ def read_details(path: Path, unread: Counter[str]) -> Details:
         firsts: dict[str, str] = {}
         for line, document, value in zip(lines, cells["document"], cells[f" {name}"], strict=True):
             document = tables.document_id(from_text(document))
-            if value and firsts.setdefault(document, value) != value:
+            if document and value and firsts.setdefault(document, value) != value:
                 if is_own:
                     raise SpanlabError(
                         f"{path}, line {line}: {document} already has another {name}. Keep one."

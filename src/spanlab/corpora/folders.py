@@ -14,6 +14,7 @@ from spanlab.corpora.sheets import has_header
 from spanlab.corpora.splits import split_named, split_of_file
 from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
+from spanlab.machine import without_collection
 from spanlab.progress import say
 
 TABLE, CONLL, JSONL = "table", "conll", "jsonl"
@@ -31,6 +32,7 @@ def format_of(path: Path) -> str:
     return CONLL if is_open and conll.looks_like_conll(path) else TABLE
 
 
+@without_collection()
 def read_path(path: Path, texts: Path | None = None) -> Corpus:
     """Folders and files named like train, dev and test are splits. `texts` are a table's."""
     unread = Counter[str]()

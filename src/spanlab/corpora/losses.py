@@ -40,7 +40,7 @@ def losses(corpus: Corpus, back: Corpus) -> list[str]:
             lost[f"{what} of {{}} document(s)."] += str(kept.get(column, "")) != str(value)
         lost.update(_of_mentions(document, list(moved(same, document.text))))
     lost["{} mention(s) that have no text."] += len(corpus.lexicon)
-    lost["{} known erratum or errata, dropped on reading."] += len(corpus.errata)
+    lost["{} mention(s) that are known errata, dropped on reading."] += len(corpus.errata)
     unread = [f"{count:,} {what}." for what, count in corpus.unread.items()]
     return [*(loss.format(f"{count:,}") for loss, count in lost.items() if count), *unread]
 
@@ -52,7 +52,7 @@ def _of_mentions(document: Document, found: Sequence[Mention]) -> Iterator[str]:
     for mention in (Counter(document.mentions) - Counter(found)).elements():
         if not copies[mention[:3]]:
             yield (
-                "{} mention(s) as they were: tags cannot overlap or take in spaces at an end, IO "
+                "{} mention(s) as they were: tags cannot overlap, tokens have no outer spaces, IO "
                 "joins neighbours, and brat's labels have no spaces."
             )
             continue

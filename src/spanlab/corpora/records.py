@@ -26,7 +26,6 @@ from spanlab.corpora.files import require_text
 from spanlab.corpora.found import Found
 from spanlab.documents import IMPACT_AXES, Document, Mention, parse_codes
 from spanlab.errors import SpanlabError
-from spanlab.text.tags import mention_spans
 from spanlab.text.words import word_spans
 
 Record = dict[str, Any]
@@ -42,8 +41,8 @@ _Name = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[^\x0
 class _Span(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
-    start: NonNegativeInt = Field(validation_alias=AliasChoices(*tables.COLUMNS["start"]))
-    end: NonNegativeInt = Field(validation_alias=AliasChoices(*tables.COLUMNS["end"]))
+    start: NonNegativeInt = Field(validation_alias=AliasChoices("start", *tables.COLUMNS["start"]))
+    end: NonNegativeInt = Field(validation_alias=AliasChoices("end", *tables.COLUMNS["end"]))
     label: _Name = Field(validation_alias=AliasChoices(*tables.COLUMNS["label"], "entity_group"))
     text: str = Field("", validation_alias=AliasChoices(*tables.COLUMNS["text"]))
     codes: str | list[str] = Field(
@@ -184,18 +183,18 @@ def as_doccano(document: Document, details: Mapping[str, Any]) -> Record:
 
 
 def as_spacy(document: Document, details: Mapping[str, Any]) -> Record:
-    """As `Doc.from_json` takes it. Its tokens cover the text, and end wherever a mention does."""
-    text, (starts, ends) = document.text, map(set, mention_spans(document.mentions).T.tolist())
-    cuts = sorted({0, len(text), *word_spans(text).ravel().tolist(), *starts, *ends})
-    tokens: list[tuple[int, int]] = []
-    for start, end in pairwise(cuts):  # spaCy keeps a single space with the token before it
-        is_trailing = text[start:end] == " " and tokens and tokens[-1][1] == start
-        if not is_trailing or start in starts or end in ends:
-            tokens.append((start, end))
-    spans: list[Record] = [
-        {"start": m.start, "end": m.end, "label": m.label, "kb_id": "|".join(m.codes)}
-        for m in document.mentions
-    ]
+    """As `Doc.from_json` takes it, whose mentions are whole tokens and have no outer spaces."""
+    text, spans = document.text, list[Record]()
+    for m in document.mentions:
+        if size := len((part := text[m.start : m.end]).strip()):
+            start, codes = m.end - len(part.lstrip()), "|".join(m.codes)
+            spans.append({"start": start, "end": start + size, "label": m.label, "kb_id": codes})
+    runs = (edge for run in re.finditer(r"\s+", text) for edge in run.span())
+    bounds = (span[edge] for span in spans for edge in ("start", "end"))
+    cuts = sorted({0, len(text), *word_spans(text).ravel().tolist(), *runs, *bounds})
+    # One space after a token goes with it, and any more white space is a token of its own.
+    parts = ((start + (start > 0 and text[start] == " "), end) for start, end in pairwise(cuts))
+    tokens = [(start, end) for start, end in parts if start < end]
     flat, done = [], 0
     for span in sorted(spans, key=lambda own: (own["start"], -own["end"])):
         if span["start"] >= done:

@@ -21,6 +21,7 @@ from spanlab.corpora.losses import losses
 from spanlab.corpora.splits import split_named
 from spanlab.documents import Corpus, Document
 from spanlab.errors import SpanlabError, unknown
+from spanlab.machine import without_collection
 from spanlab.text.inner import cut_words
 from spanlab.text.tags import Scheme
 
@@ -92,6 +93,7 @@ def convert(
     return corpus, write_corpus(corpus, out, to, scheme=scheme)
 
 
+@without_collection()
 def write_corpus(
     corpus: Corpus | Sequence[Document], out: str | Path, to: str, *, scheme: str = "BIO"
 ) -> list[str]:
