@@ -68,6 +68,14 @@ def test_the_report_leaves_out_a_notebook_that_ran_on_other_data(spanlab, tmp_pa
     assert "Left out mine_01_corpora" in report and "answered from memory" not in report
 
 
+def test_a_run_inside_its_corpus_needs_no_working_kernel(spanlab, mine, tmp_path, monkeypatch):
+    broken = '{"argv": ["no-such-python"], "display_name": "Broken", "language": "python"}'
+    write(tmp_path / ".jupyter/kernels/python3/kernel.json", broken)
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / ".jupyter"))
+    spanlab("run 1 --corpus .")
+    assert len(Study(corpus=tmp_path).corpus.documents) == 30
+
+
 def test_folds_give_one_table_with_their_mean(spanlab, mine, tmp_path):
     assert "mean" in spanlab(f"run 3 --corpus {mine} --folds 2 {QUICK}")
     *folds, mean, _ = table(tmp_path / "out/sweep.csv")

@@ -40,10 +40,14 @@ def _run(args: Namespace) -> None:
     parameters = _parameters(args.parameter, *given, *_ready_made(args))
     options = {"profile": args.profile, "corpus": args.corpus, "parameters": parameters}
     run = Run(args.notebooks, out=args.out, workers=args.workers, **options)
-    if (split := parameters.get("split") or {}).get("folds") and "fold" not in split:
+    if (
+        isinstance(split := parameters.get("split"), dict)
+        and split.get("folds")
+        and "fold" not in split
+    ):
         from spanlab.experiments.sweep import FOLD, Sweep
 
-        grid = {FOLD: list(range(1, parameters["split"]["folds"] + 1))}
+        grid = {FOLD: list(range(1, split["folds"] + 1))}
         out = args.out or run.out.with_name(f"{run.out.name}-folds")
         _gather(Sweep(notebooks=args.notebooks, grid=grid, **options), out, args)
     else:
@@ -260,7 +264,7 @@ def _parser() -> ArgumentParser:
         nargs="*",
         metavar="WORK",
         help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
-        "linking, rerun (default: all of these), commands, levers or gpu",
+        "linking, rerun (default: all of these), commands, formats, levers or gpu",
     )
     add("--corpus", help=f"{_CORPUS} (default: livingner if it is at hand, else demo)")
     add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")

@@ -1,12 +1,14 @@
 """Every command and notebook on small and large input, from start to exit."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 
 from spanlab.bench.measure import Command
 from spanlab.bench.scores import write_files
 from spanlab.bench.task import Task
+from spanlab.corpora.writing import write_corpus
 from spanlab.experiments.runner import find_notebooks
 from spanlab.systems.system import System
 from spanlab.taggers.base import Tagger
@@ -30,6 +32,19 @@ def _one_file(task: Task, count: int) -> Path:
             f"{d.text}\n".encode() for d in islice(cycle(task.corpus.evaluation), count)
         )
     return path
+
+
+def formats(task: Task) -> Iterator[tuple[str, Command]]:
+    """Conversions of the evaluation split and of ten times as much, and scoring what they wrote."""
+    for times in (1, 10):
+        documents = [replace(d, id=f"{n}-{d.id}") for n in range(times) for d in task.texts]
+        gold, size = task.folder / f"gold-{times}", f"{len(documents):,} cases"
+        write_corpus(documents, gold, "brat")
+        for to in ("jsonl", "tsv", "conll"):
+            out = task.folder / f"{to}-{times}"
+            yield f"convert to {to}, {size}", Command.of("convert", gold, out, "--to", to)
+        yield f"score conll, {size}", Command.of("score", gold, task.folder / f"conll-{times}")
+        yield f"agree, {size}", Command.of("agree", gold, task.folder / f"jsonl-{times}")
 
 
 def commands(task: Task, trained: Callable[[str], Path]) -> Iterator[tuple[str, Command]]:

@@ -128,6 +128,13 @@ def _commands(task: Task) -> Iterator[Contest]:
         yield "commands", {name: command}
 
 
+def _formats(task: Task) -> Iterator[Contest]:
+    from spanlab.bench.commands import formats
+
+    for name, command in formats(task):
+        yield "formats", {name: command}
+
+
 def _levers(task: Task) -> Iterator[Contest]:
     from spanlab.bench.levers import CHANGES
 
@@ -179,7 +186,8 @@ WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
     "linking": _linking,
     "rerun": _rerun,
     "commands": _commands,
+    "formats": _formats,
     "levers": _levers,
     "gpu": _gpu,
 }
-ON_REQUEST = ("commands", "levers", "gpu")
+ON_REQUEST = ("commands", "formats", "levers", "gpu")

@@ -13,6 +13,9 @@ from spanlab.errors import SpanlabError
 
 MAX_TEXT_BYTES = 10 * 2**20
 MAX_TABLE_BYTES = 2**30
+PRIVATE = "# A run may hold clinical text.\n*\n"
+"""The `.gitignore` of a folder that spanlab fills."""
+
 _BLOCK_BYTES = 2**16
 
 
@@ -79,8 +82,15 @@ def _below(folder: Path, suffixes: tuple[str, ...]) -> Iterator[Path]:
     listed = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        if ".gitignore" in names and Path(parent) != folder and _is_ours(Path(parent)):
+            folders[:] = names[:] = []
         listed.append((parent, [n for n in names if n.lower().endswith(suffixes) and n[0] != "."]))
     return (Path(parent, name) for parent, names in sorted(listed) for name in sorted(names))
+
+
+def _is_ours(folder: Path) -> bool:
+    """A run's folder may lie inside the corpus, as after `--corpus .`, and is no part of it."""
+    return (folder / ".gitignore").read_bytes().splitlines() == PRIVATE.encode().splitlines()
 
 
 def find(folder: Path, *suffixes: str) -> list[Path]:

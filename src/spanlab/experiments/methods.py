@@ -53,7 +53,7 @@ def _systems(results: Sequence[Result]) -> Iterator[str]:
             linkers[name.rpartition("+")[2]] = info
             continue
         base = max((own for own in told if name.startswith(f"{own}--")), key=len, default=None)
-        if base:
+        if base and "members" not in info["settings"]:
             changes = {k: v for k, v in info["settings"].items() if told[base]["settings"][k] != v}
             yield f"{name} was {base} with {_listed(changes) or 'the same settings'}."
         else:

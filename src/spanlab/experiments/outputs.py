@@ -6,6 +6,7 @@ from pathlib import Path
 
 from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
+from spanlab.corpora.files import PRIVATE
 from spanlab.corpora.loading import Source, catalogue_name
 from spanlab.corpora.sheets import as_text
 from spanlab.documents import Corpus
@@ -38,7 +39,7 @@ def make_private(folder: Path) -> None:
     """Git is to ignore a folder that is ours alone."""
     if not is_reference(folder) and not any(folder.glob("*")):
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / ".gitignore").write_text("# These files may hold clinical text.\n*\n")
+        (folder / ".gitignore").write_text(PRIVATE)
 
 
 def write_split(corpus: Corpus, out: Path) -> None:

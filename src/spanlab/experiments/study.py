@@ -1,5 +1,6 @@
 """A notebook's handle on one corpus under one profile: results in, figures out."""
 
+import glob
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -286,6 +287,7 @@ class Study:
         from spanlab.plots.figures import draw, save
 
         if table.empty:
+            self.table(kind, table)
             return Prose([f"These results give nothing to draw for {kind}."])
         table = table.round(6).assign(note=" ".join([scope or self.scope, *self._glossary(table)]))
         plot = draw(kind, table)
@@ -299,8 +301,14 @@ class Study:
         """Give the table back, and write it as CSV, Markdown and LaTeX if there is an `out`."""
         from spanlab.plots.tables import export
 
-        if self.out and not table.empty and not is_reference(self.out):
-            export(table, self.out / "tables" / f"{self.corpus.name}_{name}")
+        if self.out and not is_reference(self.out):
+            stem = f"{self.corpus.name}_{name}"
+            if table.empty:  # then an earlier run's files would pass for this one's
+                for folder in ("tables", "figures"):
+                    for path in (self.out / folder).glob(f"{glob.escape(stem)}.*"):
+                        path.unlink()
+            else:
+                export(table, self.out / "tables" / stem)
         return table
 
     def methods(self) -> Prose:

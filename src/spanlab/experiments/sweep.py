@@ -118,7 +118,8 @@ def _scores(run: Run) -> pd.DataFrame:
 
 
 def _named_table(run: Run, name: str) -> pd.DataFrame:
-    paths = {path.stem.rpartition("_")[2]: path for path in run.out.glob("tables/*.csv")}
+    named = ((path.stem.rpartition("_"), path) for path in run.out.glob("tables/*.csv"))
+    paths = {own: path for (corpus, _, own), path in named if corpus == run.study.corpus.name}
     if name not in paths:
         raise unknown("table", name, sorted(paths))
     table = pd.read_csv(paths[name], keep_default_na=False, na_values=[""])
