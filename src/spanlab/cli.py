@@ -1,10 +1,9 @@
 """The commands' arguments and output. Each imports its work only when run, to start quickly."""
 
 import json
-import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -19,39 +18,21 @@ def _parameters(pairs: Sequence[Sequence[str]], *more: tuple[str, Any]) -> dict[
     return nested([*((name, parsed(name, text)) for name, text in pairs), *more])
 
 
-def _ready_made(args: Namespace) -> Iterator[tuple[str, str]]:
-    """The setting for each of other people's models and predictions, under a name from its own."""
-    from spanlab.taggers.base import READY_MADE
-
-    for kind, setting in READY_MADE.items():
-        names = ["-".join(re.findall(r"\w+", Path(own).stem)) or kind for own in vars(args)[kind]]
-        for number, (name, source) in enumerate(zip(names, vars(args)[kind], strict=True), 1):
-            yield (
-                f"settings.{kind}--{name}{f'-{number}' * (names.count(name) > 1)}.{setting}",
-                source,
-            )
-
-
 def _run(args: Namespace) -> None:
-    from spanlab.experiments.runner import Run
+    from spanlab.experiments.runner import Run, ready_made_settings
 
     split = {"split.group": args.group, "split.seed": args.split_seed, "split.folds": args.folds}
     given = [(name, value) for name, value in split.items() if value is not None]
-    parameters = _parameters(args.parameter, *given, *_ready_made(args))
+    parameters = _parameters(args.parameter, *given, *ready_made_settings(vars(args)))
     options = {"profile": args.profile, "corpus": args.corpus, "parameters": parameters}
     run = Run(args.notebooks, out=args.out, workers=args.workers, **options)
-    if (
-        isinstance(split := parameters.get("split"), dict)
-        and split.get("folds")
-        and "fold" not in split
-    ):
-        from spanlab.experiments.sweep import FOLD, Sweep
-
-        grid = {FOLD: list(range(1, split["folds"] + 1))}
-        out = args.out or run.out.with_name(f"{run.out.name}-folds")
-        _gather(Sweep(notebooks=args.notebooks, grid=grid, **options), out, args)
-    else:
+    if not run.folds:
         print(f"Report: {run.execute(fresh=args.fresh)}")
+        return
+    from spanlab.experiments.sweep import FOLD, Sweep
+
+    sweep = Sweep(notebooks=args.notebooks, grid={FOLD: run.folds}, **options)
+    _gather(sweep, args.out or Path(f"{run.out}-folds"), args)
 
 
 def _sweep(args: Namespace) -> None:

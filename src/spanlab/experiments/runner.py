@@ -1,8 +1,9 @@
 """Running notebooks through papermill, after checking all that can be checked beforehand."""
 
 import json
+import re
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from spanlab.experiments.study import Study
 from spanlab.machine import environment
 from spanlab.progress import say
 from spanlab.results import Result
+from spanlab.taggers.base import READY_MADE
 from spanlab.workers import WORKERS, Workers
 
 _OPTIONS = ("profile", "corpus", "out")
@@ -47,6 +49,20 @@ def _metadata(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes())["metadata"].get("spanlab", {}))
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise SpanlabError(f"{path} is not a notebook ({first_line(error)}).") from error
+
+
+def ready_made_settings(sources: Mapping[str, Sequence[str]]) -> Iterator[tuple[str, str]]:
+    """The dotted setting for each of other people's models and predictions, given by tagger.
+
+    >>> list(ready_made_settings({"flair": ["runs/best model.pt"]}))
+    [('settings.flair--best-model.model', 'runs/best model.pt')]
+    """
+    for kind, setting in READY_MADE.items():
+        own = sources.get(kind, ())
+        names = ["-".join(re.findall(r"\w+", Path(source).stem)) or kind for source in own]
+        for number, (name, source) in enumerate(zip(names, own, strict=True), 1):
+            apart = f"-{number}" if names.count(name) > 1 else ""
+            yield f"settings.{kind}--{name}{apart}.{setting}", source
 
 
 class Run:
@@ -84,6 +100,13 @@ class Run:
             for path, own in self._notebooks.items()
             if path not in self._skipped
         }
+
+    @property
+    def folds(self) -> list[int]:
+        """Every fold, if the parameters ask for folds and name none. `execute` runs only one."""
+        split = self._given.get("split")
+        count = split.get("folds") if isinstance(split, Mapping) and "fold" not in split else None
+        return list(range(1, (count or 0) + 1))
 
     def _lack(self, metadata: Mapping[str, Any]) -> str | None:
         """What a notebook needs and the corpus does not have."""
