@@ -92,8 +92,8 @@ def _tagger(info: Info) -> str:
     return (
         f"{what} on {info['training_scope']}, for at most {own['epochs']} epoch(s) with AdamW "
         f"(learning rate {own['learning_rate']:g}, weight decay {own['weight_decay']:g}, batches "
-        f"of at most {batch}, {own['negatives']:.0%} of the sentences without a mention, seed "
-        f"{own['seed']}); {stop}"
+        f"of at most {batch}, keeping {own['negatives']:.0%} of the sentences without a mention, "
+        f"seed {own['seed']}); {stop}"
     )
 
 
