@@ -1,6 +1,7 @@
 """The look that every figure shares."""
 
 import io
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -9,13 +10,20 @@ from typing import Any
 import matplotlib as mpl
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 
 from spanlab.markup import COLOURS
 
 # Markers repeat the cue of the colours.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 _TAGGERS = ("transformer", "bilstm-crf", "dictionary")
+# For labels in scripts that Matplotlib's own font lacks. It would warn of one that is not installed.
+_OTHER_FONTS = re.compile(
+    r"Noto Sans( CJK \w+| Thai| Devanagari)?|Microsoft YaHei|Arial Unicode MS"
+)
+_FONTS = sorted({font.name for font in fontManager.ttflist if _OTHER_FONTS.fullmatch(font.name)})
 _SETTINGS: Any = {
+    "font.family": ["sans-serif", *_FONTS],
     "font.size": 9,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
