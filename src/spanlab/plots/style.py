@@ -17,7 +17,7 @@ from spanlab.markup import COLOURS
 # Markers repeat the cue of the colours.
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 _TAGGERS = ("transformer", "bilstm-crf", "dictionary")
-# For labels in scripts that Matplotlib's own font lacks. It would warn of one that is not installed.
+# For labels in scripts that Matplotlib's own font lacks. It would warn of any that is not here.
 _OTHER_FONTS = re.compile(
     r"Noto Sans( CJK \w+| Thai| Devanagari)?|Microsoft YaHei|Arial Unicode MS"
 )
