@@ -14,6 +14,7 @@ from spanlab import (
     Document,
     Mention,
     SpanlabError,
+    Study,
     from_datasets,
     from_pandas,
     load_corpus,
@@ -273,6 +274,18 @@ def test_a_table_alone_converts_with_its_texts(spanlab, tmp_path, demo):
     assert "The texts" in spanlab("convert gold apart/all.tsv --to tsv")
     spanlab("convert apart/all.tsv back --to brat --texts gold")
     assert json.loads(spanlab("score gold back --task norm --json"))["f1"] == 1
+    spanlab("convert gold all.tsv --to tsv")  # now with two copies of each text below it
+    assert len(load_corpus(tmp_path / "all.tsv").documents) == len(demo.evaluation)
+
+
+def test_an_id_that_ends_like_a_file_name_survives_a_table(tmp_path):
+    corpus = Corpus(
+        "a", {s: [case(f"{s} [x](S 1)", f"{s}.txt")] for s in ("train", "test")}, "test"
+    )
+    assert list(Study(corpus=corpus).tag(["dictionary"])["dictionary"].predictions) == ["test.txt"]
+    assert write_corpus(corpus, tmp_path / "out", "tsv") == [
+        "The clinical impact of 2 document(s)."
+    ]
 
 
 @pytest.mark.parametrize("to", ["plain-conll", "conll", "jsonl"])

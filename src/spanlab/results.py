@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spanlab import store
-from spanlab.corpora.tables import read_mentions
+from spanlab.corpora.tables import cited, read_mentions
 from spanlab.documents import Annotations, Document
 from spanlab.markup import facts
 
@@ -103,7 +103,7 @@ class Result:
         import pandas as pd
 
         lines = [
-            f"{d.id}\t{m.label}\t{m.start}\t{m.end}\t{'|'.join(m.codes)}\t"
+            f"{cited(d.id)}\t{m.label}\t{m.start}\t{m.end}\t{'|'.join(m.codes)}\t"
             f"{'' if m.confidence is None else round(m.confidence, 4)}\n"
             for d in predictions
             for m in d.mentions

@@ -68,7 +68,7 @@ def rows_by_document(path: Path) -> Iterator[tuple[str | None, list[list[Row]]]]
         if line.startswith(_DOCUMENT) or named or (offsets and cells[1] != name):
             if any(own):
                 yield name, [rows for rows in own if rows]
-            name, own = cells[1] if offsets else named[1].strip() if named else "", [[]]
+            name, own = cells[1] if offsets else " ".join(named[1].split()) if named else "", [[]]
             if not offsets:
                 continue
         is_tag = bool(cells and standard_tag(cells[-1]))

@@ -56,7 +56,10 @@ def write_details(folder: Path, names: Sequence[str], details: Mapping[str, Any]
         for name in names
     }
     if columns := list(dict.fromkeys(column for own in rows.values() for column in own)):
-        table = [[name, *(own.get(column, "") for column in columns)] for name, own in rows.items()]
+        table = [
+            [tables.cited(name), *(own.get(column, "") for column in columns)]
+            for name, own in rows.items()
+        ]
         with (folder / FILE).open("w", encoding="utf-8", newline="") as file:
             csv.writer(file).writerows(
                 map(as_text, row) for row in [["filename", *columns], *table]

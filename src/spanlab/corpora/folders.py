@@ -8,7 +8,7 @@ from spanlab.corpora import conll, jsonl, tables
 from spanlab.corpora.brat import find_brat
 from spanlab.corpora.checks import Errata
 from spanlab.corpora.details import Details, is_about_documents, read_details
-from spanlab.corpora.files import by_id, find, stem_of
+from spanlab.corpora.files import by_id, find, read_text, stem_of
 from spanlab.corpora.found import Found, assembled
 from spanlab.corpora.sheets import has_header
 from spanlab.corpora.splits import split_named, split_of_file
@@ -124,7 +124,12 @@ def _read_tables(paths: list[Path], folder: Path, unread: Counter[str]) -> Itera
     # A text without rows has no mentions, but only in a folder where the table covers some text.
     files = [file for file in find(folder, ".txt") if file not in paths]
     covered = {file.parent for file in files if file.stem in sources}
-    texts = by_id(file for file in files if file.parent in covered)
+    files = [file for file in files if file.parent in covered]
+    counts = Counter(file.stem for file in files)
+    distinct = {  # a copy of a text, as in a converted folder nearby, is the same document
+        (f.stem, _split_of(folder, f), counts[f.stem] > 1 and read_text(f)): f for f in files
+    }
+    texts = by_id(distinct.values())
     documents, textless = tables.with_texts(claims, texts, Errata())
     tables.require_texts(textless, folder)
     details: Details = {}

@@ -47,6 +47,11 @@ def document_id(name: str) -> str:
     return name[:-4] if name[-4:].lower() in (".txt", ".ann") else name
 
 
+def cited(name: str) -> str:
+    """An id as a table must give it: with a suffix, if its own end would be taken for one."""
+    return name if document_id(name) == name else f"{name}.txt"
+
+
 @without_collection()
 def read_claims(path: Path) -> list[Claim]:
     """The table's mentions in file order, not yet checked against any text."""
@@ -176,7 +181,7 @@ def submission_header(with_codes: bool, more: Iterable[str] = ()) -> str:
 def submission_row(
     name: str, mark: str, mention: Mention, text: str, with_codes: bool, more: Iterable[str] = ()
 ) -> str:
-    cells = [name, mark, mention.label, str(mention.start), str(mention.end), text]
+    cells = [cited(name), mark, mention.label, str(mention.start), str(mention.end), text]
     return _line([*cells, *(["|".join(mention.codes)] if with_codes else []), *more])
 
 
@@ -204,7 +209,7 @@ def impact_header() -> str:
 
 def impact_row(name: str, impact: Impact) -> str:
     answers = (("Yes" if a in impact else "No", "+".join(impact.get(a, ()))) for a in IMPACT_AXES)
-    return _line([name, *(cell or "NA" for pair in answers for cell in pair)])
+    return _line([cited(name), *(cell or "NA" for pair in answers for cell in pair)])
 
 
 def read_impact(path: Path) -> dict[str, Impact]:
