@@ -186,8 +186,9 @@ def marian(backbones, tmp_path_factory):
 def test_the_papers_method_averages_two_encoders_and_cites_every_code(backbones, marian, tmp_path):
     (copy,) = back_translated(CASES[:1], *[translator(marian)] * 2)
     assert "Convive" not in copy.text and copy.text_of(copy.mentions[1]) == "perro"
-    settings = {"backbone": backbones["wordpiece"], "translators": [marian] * 2, "epochs": 4}
-    settings |= {"learning_rate": 4e-3, "freeze_embeddings": False, "adaptation_tokens": 500}
+    settings = {"backbone": backbones["wordpiece"], "translators": [marian] * 2, "epochs": 8}
+    settings |= {"tuning_share": 0, "bfloat16": False}  # two texts are too few to pick an epoch
+    settings |= {"learning_rate": 2e-3, "freeze_embeddings": False, "adaptation_tokens": 500}
     cases = [d for d in CASES if "injury" not in d.impact]
     ImpactClassifier.create("documents", **settings).fit(cases).save(tmp_path / "model")
     assert {path.name for path in tmp_path.glob("model/*/")} == {"pet-0", "pet-1"}
