@@ -20,6 +20,7 @@ _FILE = "words.json"
 USUAL_SHARE = 0.02
 """Of the mentions. Above it, a boundary inside a word is the language's way, and not a slip."""
 
+_REMEMBERED = 2**17
 _RUN = r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]{0,99}"
 _HASHTAG = regex.compile(rf"[#@](?<![\w.]@){_RUN}")  # or a handle, but not an e-mail address
 _ANY_WORD = regex.compile(_RUN)
@@ -67,7 +68,18 @@ class InnerCuts:
         found = (_ANY_WORD if self.everywhere else _HASHTAG).finditer(text)
         return [match.start() + place for match in found for place in self._places(match[0])]
 
+    @cached_property
+    def _met(self) -> dict[str, list[int]]:
+        return {}
+
     def _places(self, run: str) -> list[int]:
+        if len(self._met) > _REMEMBERED:
+            self._met.clear()
+        if run not in self._met:
+            self._met[run] = self._found(run)
+        return self._met[run]
+
+    def _found(self, run: str) -> list[int]:
         guessed = set(self._splitter.cuts(run))
         return [
             start + place

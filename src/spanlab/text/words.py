@@ -14,7 +14,8 @@ Spans = NDArray[np.int64]
 # A run of letters and digits, or any other visible character, each with its combining marks.
 # A run is cut at 100 characters, so that no model meets a word of unbounded length. In a script
 # that is written without spaces, each character is a word.
-_SPACED = r"[[\p{L}\p{N}]--[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fb\u3400-\u9fff]]"
+_UNSPACED = r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fb\u3400-\u9fff]"
+_SPACED = rf"[a-z[[\p{{L}}\p{{N}}]--{_UNSPACED}]]"  # `a-z` only settles most letters sooner
 _WORD = regex.compile(
     rf"{_SPACED}[{_SPACED}\p{{M}}]{{0,99}}|[^\s\p{{C}}\p{{M}}]\p{{M}}{{0,99}}", regex.VERSION1
 )
