@@ -288,7 +288,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
     "wrong-picks": partial(
         dots,
         title="How often does a token score pick the worse model?",
-        axis="Share of pairs in the wrong order",
+        axis="Share in the wrong order",
         row="corpus",
         panel="among",
         heading="Among {}",
@@ -366,7 +366,7 @@ FIGURES: dict[str, Callable[[pd.DataFrame], Plot]] = {
         row="intervention",
         hue="decoding",
         reference=0,
-        method=f"{_SEEDS} Rows 3 are small encoders, on all training and evaluation texts.",
+        method=f"{_SEEDS} Rows 3 are small encoders, with budgets of their own.",
     ),
     "speed-ratios": partial(
         ratios,

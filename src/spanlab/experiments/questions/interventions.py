@@ -111,7 +111,7 @@ class Interventions(Question):
 
     @property
     def levels(self) -> pd.DataFrame:
-        """What each variant did to the words, and its own strict F1."""
+        """What each variant did to the words, and its own strict scores."""
         rows = {}
         small = [f"{self.plan['small']}--{part}" for part in _VOCABULARIES if self.plan["small"]]
         for study, systems in ((self.drawn, self.arms), (self.study, small)):
@@ -121,6 +121,10 @@ class Interventions(Question):
                 ratios = (totals["pieces"] / totals["words"]).round(2)
                 rows[system] = {f"pieces a word in {place}": own for place, own in ratios.items()}
                 rows[system] |= {d: str(self._effect(study, {system: 1}, d)) for d in DECODINGS}
+                runs = [decoded(r)[DECODINGS[0]].scores() for r in self.seeds_of(study, system)]
+                rows[system] |= (
+                    pd.DataFrame(runs)[["precision", "recall"]].mean().round(3).to_dict()
+                )
         return pd.DataFrame.from_dict(rows, orient="index")
 
     @cached_property
