@@ -180,6 +180,11 @@ def stamp_if_path(name: str) -> list[tuple[str, int, int]] | None:
     return file_stamp(Path(name)) if Path(name).exists() else None
 
 
+def fresh_from_now() -> dict[str, str]:
+    """The environment of a `--fresh` run that starts now."""
+    return {FRESH_SINCE: str(time.time())}
+
+
 def is_fresh_run() -> bool:
     return FRESH_SINCE in os.environ
 

@@ -13,7 +13,15 @@ from spanlab.corpora.files import MAX_TEXT_BYTES, first_lines, read_file, requir
 from spanlab.corpora.found import Found
 from spanlab.documents import Document
 from spanlab.errors import SpanlabError
-from spanlab.text.tags import OUTSIDE, Scheme, from_tags, mention_spans, standard_tag, to_tags
+from spanlab.text.tags import (
+    OUTSIDE,
+    Scheme,
+    from_tags,
+    mention_spans,
+    standard_tag,
+    tag_or_inside,
+    to_tags,
+)
 from spanlab.text.tweets import cut_at
 from spanlab.text.words import sentences, word_spans
 
@@ -52,8 +60,7 @@ def read_conll(path: Path, *, is_one_text: bool = False) -> Iterator[Found]:
 
 
 def _inside(row: Row) -> Row:
-    """IO tags may be bare labels, as Stanford's tagger has them."""
-    return row if standard_tag(row.tag) else row._replace(tag=f"I-{row.tag}")
+    return row._replace(tag=tag_or_inside(row.tag))
 
 
 def rows_by_document(path: Path) -> Iterator[tuple[str | None, list[list[Row]]]]:

@@ -1,6 +1,5 @@
 """A document's other columns, such as its patient: from a table, and as `documents.csv`."""
 
-import csv
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any
 
 from spanlab.corpora import tables
 from spanlab.corpora.files import stem_of
-from spanlab.corpora.sheets import as_text, from_text, has_header, other_headers, read_sheet
+from spanlab.corpora.sheets import from_text, has_header, other_headers, read_sheet, write_sheet
 from spanlab.errors import SpanlabError
 
 FILE = "documents.csv"
@@ -60,7 +59,4 @@ def write_details(folder: Path, names: Sequence[str], details: Mapping[str, Any]
             [tables.cited(name), *(own.get(column, "") for column in columns)]
             for name, own in rows.items()
         ]
-        with (folder / FILE).open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file).writerows(
-                map(as_text, row) for row in [["filename", *columns], *table]
-            )
+        write_sheet(folder / FILE, [["filename", *columns], *table])

@@ -3,11 +3,12 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import compress, islice, repeat, zip_longest
 from pathlib import Path
 from typing import Any
 
+from spanlab import store
 from spanlab.corpora.files import first_lines, read_file
 from spanlab.errors import SpanlabError
 
@@ -68,6 +69,12 @@ def other_headers(
     known = {"", *(plain(name) for names in columns.values() for name in names)}
     header = _find_header(path, first_lines(path), columns, required)[2]
     return [from_text(name.strip(' "')) for name in header if plain(name) not in known]
+
+
+def write_sheet(path: Path, rows: Iterable[Sequence[Any]]) -> None:
+    """A CSV file whose cells stay text."""
+    with store.atomic(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(map(as_text, row) for row in rows)
 
 
 def as_text(cell: Any) -> Any:

@@ -9,6 +9,7 @@ from spanlab.corpora.near_copies import SEQUENCE_WORDS
 from spanlab.documents import Corpus
 from spanlab.results import Result
 from spanlab.scoring.intervals import RESAMPLES
+from spanlab.taggers.base import READY_MADE
 
 Info = Mapping[str, Any]
 _LINKERS = {
@@ -66,8 +67,8 @@ def _systems(results: Sequence[Result]) -> Iterator[str]:
 
 def _tagger(info: Info) -> str:
     kind, own = info["tagger"], info["settings"]
-    if kind in ("predictions", "huggingface", "flair"):
-        source = _shown(own.get("model") or own["path"])
+    if kind in READY_MADE:
+        source = _shown(own[READY_MADE[kind]])
         return (
             f"came ready-made from {source}; its training data were not checked against the "
             "evaluation texts"

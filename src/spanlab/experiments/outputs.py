@@ -1,6 +1,5 @@
 """Where a run writes, and what it may never write over."""
 
-import csv
 import shutil
 from pathlib import Path
 
@@ -8,7 +7,7 @@ from spanlab import store
 from spanlab.corpora.catalogue import CATALOGUE
 from spanlab.corpora.files import PRIVATE
 from spanlab.corpora.loading import Source, catalogue_name
-from spanlab.corpora.sheets import as_text
+from spanlab.corpora.sheets import write_sheet
 from spanlab.documents import Corpus
 from spanlab.errors import SpanlabError
 from spanlab.experiments.experiment import REFERENCE
@@ -46,11 +45,7 @@ def write_split(corpus: Corpus, out: Path) -> None:
     """Each document's split, so that another tool can learn from the same ones."""
     rows = [(d.id, name) for name, split in corpus.splits.items() for d in split]
     rows += [(name, "dropped as a near-copy") for name in corpus.near_copies]
-    with (
-        store.atomic(out / f"{corpus.name}_split.csv") as draft,
-        draft.open("w", encoding="utf-8", newline="") as file,
-    ):
-        csv.writer(file).writerows(map(as_text, row) for row in [("filename", "split"), *rows])
+    write_sheet(out / f"{corpus.name}_split.csv", [("filename", "split"), *rows])
 
 
 def copy_notebooks(folder: Path) -> tuple[int, int]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -144,7 +143,7 @@ class Run:
         """Returns the path of the report."""
         corpus, workers = self.study.corpus, self.study.workers
         say(corpus.describe())
-        variables = {store.FRESH_SINCE: str(time.time())} if fresh else {}
+        variables = store.fresh_from_now() if fresh else {}
         with (
             environment(variables | ({WORKERS: str(workers)} if workers else {})),
             store.alone_in(self.out, lambda: say(f"Waiting for another run into {self.out}.")),

@@ -1,7 +1,6 @@
 """Running notebooks at every point of a grid of parameters, and gathering one table."""
 
 import math
-import time
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -81,7 +80,7 @@ class Sweep(BaseModel):
             raise SpanlabError(f"The grid has {count:,} points. Keep it within {MAX_POINTS:,}.")
         spare_the_record(out, "", "")
         parts = []
-        with environment({store.FRESH_SINCE: str(time.time())} if fresh else {}):
+        with environment(store.fresh_from_now() if fresh else {}):
             for _, run in self._runs(out, workers):
                 run.check()
             make_private(out)

@@ -5,32 +5,25 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import NonNegativeInt, PositiveInt
-
 from spanlab.documents import Document, Mention
 from spanlab.errors import SpanlabError, first_line
 from spanlab.progress import progress
-from spanlab.taggers.ready_made import ReadyMade
-from spanlab.text.tags import OUTSIDE, standard_tag
-from spanlab.text.windows import check_overlap, windows
+from spanlab.taggers.ready_made import ReadyModel
+from spanlab.text.tags import OUTSIDE, tag_or_inside
+from spanlab.text.windows import windows
 from spanlab.text.words import sentences, word_spans
 
 _NOT_LABELS = (OUTSIDE, "<unk>", "<START>", "<STOP>")
 
 
 @dataclass(kw_only=True)
-class FlairTagger(ReadyMade):
+class FlairTagger(ReadyModel):
     """`model` is a name or a file. It is given our words, as Flair's own would shift offsets."""
 
     name = "flair"
 
-    model: str = ""
-    window: PositiveInt = 256
-    overlap: NonNegativeInt = 64
-
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_overlap(self.window, self.overlap)
         self._tagger: Any = None
 
     def _open(self) -> Collection[str]:
@@ -45,7 +38,7 @@ class FlairTagger(ReadyMade):
                 f"Cannot load the Flair tagger {self.model!r} ({first_line(error)}). Check the "
                 "name and your connection, or give the path of its .pt file."
             ) from error
-        return {_label(tag) for tag in tags if tag not in _NOT_LABELS}
+        return {tag_or_inside(tag)[2:] for tag in tags if tag not in _NOT_LABELS}
 
     def _predict(self, documents: Sequence[Document]) -> list[Document]:
         tagged = progress(documents, "Tagging with flair", unit="text")
@@ -71,7 +64,3 @@ class FlairTagger(ReadyMade):
                     start, end, done = int(spans[first, 0]), int(spans[last, 1]), last + 1
                     found.append(Mention(start, end, label.value, confidence=float(label.score)))
         return found
-
-
-def _label(tag: str) -> str:
-    return (standard_tag(tag) or f"I-{tag}")[2:]

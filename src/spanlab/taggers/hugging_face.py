@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import NonNegativeInt, PositiveInt
 
 from spanlab import store
 from spanlab.components import Evaluation
@@ -14,12 +13,11 @@ from spanlab.documents import Document, Entry
 from spanlab.errors import SpanlabError
 from spanlab.taggers.aggregation import Aggregation
 from spanlab.taggers.neural import Encoded, Infer
-from spanlab.taggers.ready_made import ReadyMade
+from spanlab.taggers.ready_made import ReadyModel
 from spanlab.taggers.transformer import TransformerTagger
 from spanlab.text.batches import Array
 from spanlab.text.subwords import from_hub
-from spanlab.text.tags import OUTSIDE, standard_tag, tag_set
-from spanlab.text.windows import check_overlap
+from spanlab.text.tags import OUTSIDE, tag_or_inside, tag_set
 
 _NAMES_FILE = "labels.json"
 
@@ -41,9 +39,7 @@ class _Reader(TransformerTagger):
 
 
 def _tags(config: Any) -> list[str]:
-    """A label without a prefix is an IO tag."""
-    named = (str(config.id2label[number]) for number in range(config.num_labels))
-    return [standard_tag(tag) or f"I-{tag}" for tag in named]
+    return [tag_or_inside(str(config.id2label[number])) for number in range(config.num_labels)]
 
 
 def _renamed(tag: str, names: dict[str, str | None]) -> str:
@@ -52,20 +48,16 @@ def _renamed(tag: str, names: dict[str, str | None]) -> str:
 
 
 @dataclass(kw_only=True)
-class HuggingFaceTagger(ReadyMade):
+class HuggingFaceTagger(ReadyModel):
     """`model` is a name or a folder. Most were trained on first subwords, hence the default."""
 
     name = "huggingface"
     can_save = True
 
-    model: str = ""
     aggregation: Aggregation = "first"
-    window: PositiveInt = 256
-    overlap: NonNegativeInt = 64
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_overlap(self.window, self.overlap)
         reading = {name: self.settings[name] for name in ("aggregation", "window", "overlap")}
         self._reader = _Reader(**reading)
 

@@ -5,10 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import NonNegativeInt, PositiveInt
+
 from spanlab.documents import Document, Entry, Mention
 from spanlab.errors import SpanlabError
 from spanlab.progress import say
 from spanlab.taggers.base import Tagger
+from spanlab.text.windows import check_overlap
 
 
 @dataclass(kw_only=True)
@@ -58,3 +61,16 @@ class ReadyMade(Tagger):
 
     def _read(self, folder: Path) -> None:
         raise SpanlabError(f"spanlab never saves a {self.name} tagger, so {folder} is not its own.")
+
+
+@dataclass(kw_only=True)
+class ReadyModel(ReadyMade):
+    """A `model`, by name or path, that reads our sentences in windows."""
+
+    model: str = ""
+    window: PositiveInt = 256
+    overlap: NonNegativeInt = 64
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_overlap(self.window, self.overlap)

@@ -13,7 +13,7 @@ from spanlab import store
 from spanlab.components import saved_files
 from spanlab.documents import Document
 from spanlab.text.tags import mention_spans
-from spanlab.text.tweets import WordSplitter, count_words
+from spanlab.text.tweets import LETTERS, WordSplitter, count_words
 from spanlab.text.words import Spans, fold_word, word_spans, words
 
 _FILE = "words.json"
@@ -21,9 +21,8 @@ USUAL_SHARE = 0.02
 """Of the mentions. Above it, a boundary inside a word is the language's way, and not a slip."""
 
 _REMEMBERED = 2**17
-_RUN = r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]{0,99}"
-_HASHTAG = regex.compile(rf"[#@](?<![\w.]@){_RUN}")  # or a handle, but not an e-mail address
-_ANY_WORD = regex.compile(_RUN)
+_HASHTAG = regex.compile(rf"[#@](?<![\w.]@){LETTERS}")  # or a handle, but not an e-mail address
+_ANY_WORD = regex.compile(LETTERS)
 
 
 @dataclass

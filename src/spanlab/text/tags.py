@@ -34,6 +34,11 @@ def standard_tag(tag: str) -> str | None:
     return f"{_PREFIXES.get(prefix, prefix)}-{normalize('NFC', match[2] or UNNAMED)}"
 
 
+def tag_or_inside(tag: str) -> str:
+    """As `standard_tag`, but a bare label is an IO tag, as Stanford's tagger has them."""
+    return standard_tag(tag) or f"I-{tag}"
+
+
 def mention_spans(mentions: Sequence[Mention]) -> Spans:
     return np.array([mention[:2] for mention in mentions], np.int64).reshape(-1, 2)
 

@@ -14,14 +14,14 @@ from spanlab.text.words import Spans, fold_word, matches, word_spans, words
 
 Splitting = Literal["default", "spaces", "punctuation", "signs", "hashtags"]
 
-_LETTERS = r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]{0,99}"
+LETTERS = r"[\p{L}\p{N}_][\p{L}\p{N}\p{M}_]{0,99}"
 _OTHER = r"[^\s\p{C}\p{M}]\p{M}{0,99}"
 _STEPS = {
     "spaces": regex.compile(r"[^\s\p{C}]{1,100}"),
-    "punctuation": regex.compile(rf"[#@]?{_LETTERS}|{_OTHER}"),
-    "signs": regex.compile(rf"{_LETTERS}|{_OTHER}"),
+    "punctuation": regex.compile(rf"[#@]?{LETTERS}|{_OTHER}"),
+    "signs": regex.compile(rf"{LETTERS}|{_OTHER}"),
 }
-HASHTAG = regex.compile(rf"[#@]{_LETTERS}")
+HASHTAG = regex.compile(rf"[#@]{LETTERS}")
 """A hashtag or a handle."""
 _LINK = regex.compile(r"https?://\S+")
 _EMOJI = regex.compile(r"[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Regional_Indicator}]")
