@@ -11,6 +11,7 @@ from spanlab.corpora.demo import parse_case
 
 TINY_BILSTM = {"lm_characters": 20_000, "fasttext_epochs": 2, "hidden_size": 16, "epochs": 2}
 TINY_TRANSFORMER = {"learning_rate": 1e-2, "freeze_embeddings": False, "epochs": 2}
+TINY_BEST = {"networks": 1, "hidden_size": 16, "epochs": 3, "dropout": 0, "learning_rate": 1e-2}
 QUICK_LEARNER = {"learning_rate": 4e-3, "epochs": 5}
 """What a tiny transformer needs to learn something of the demo corpus."""
 FILLER = ["tiene", "fiebre", "y", "tos", "con", "dolor"]

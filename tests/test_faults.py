@@ -4,7 +4,7 @@ import random
 import shutil
 
 import pytest
-from samples import FILLER, TINY_BILSTM, TINY_TRANSFORMER, case, found
+from samples import FILLER, TINY_BEST, TINY_BILSTM, TINY_TRANSFORMER, case, found
 
 from spanlab import Document, SpanlabError, Tagger
 from spanlab.taggers.base import READY_MADE
@@ -33,6 +33,8 @@ def untrained(kind, backbones, **changes):
     }
     if name == "bilstm-crf":
         own = TINY_BILSTM | {"learning_rate": 0.01, "dropout": 0, "epochs": 4, "forward": None}
+    if name in ("best", "fast"):
+        own = TINY_BEST | {"backbone": str(backbones[family])}
     return Tagger.create(name, **{} if name == "dictionary" else own | shared | changes)
 
 

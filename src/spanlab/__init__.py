@@ -20,6 +20,7 @@ _MODULES = {
     "scoring.impact": ("score_impact",),
     "scoring.intervals": ("compare", "interval"),
     "taggers.base": ("Tagger",),
+    "taggers.hybrid.tagger": ("BestTagger", "FastTagger"),
     "taggers.dictionary": ("DictionaryTagger",),
     "taggers.bilstm_crf": ("BiLstmCrfTagger",),
     "taggers.transformer": ("TransformerTagger",),
@@ -45,7 +46,7 @@ _MODULES = {
     "systems.system": ("System",),
     "plots.markup": ("Highlighted", "Unabridged"),
     "plots.browser": ("ErrorBrowser",),
-    "experiments.questions": ("TwoScores", "Interventions"),
+    "experiments.questions": ("TwoScores", "Interventions", "Leaderboard"),
     "experiments.study": ("Study",),
     "experiments.papers": ("VacaSerrano", "Partner", "KuEd", "PaperLinkers"),
 }

@@ -95,7 +95,8 @@ def _train(args: Namespace) -> None:
 def _tag(args: Namespace) -> None:
     from spanlab.systems.tagging import IMPACT_FILE, tag_files
 
-    written = tag_files(args.model, args.input, args.out, exact=args.exact, workers=args.workers)
+    options = {name: vars(args)[name] for name in ("exact", "workers", "min_confidence", "details")}
+    written = tag_files(args.model, args.input, args.out, **options)
     for path, count in written.items():
         print(f"Wrote {count:,} {'cases' if path.name == IMPACT_FILE else 'mentions'} to {path}")
 
@@ -177,8 +178,8 @@ def _parser() -> ArgumentParser:
     add(
         "--tagger",
         required=True,
-        help="dictionary, bilstm-crf, transformer, ensemble, recipe, or a paper's: "
-        "vaca-serrano, partner or ku-ed",
+        help="best (recommended), fast, dictionary, bilstm-crf, transformer, ensemble, recipe, "
+        "or a paper's: vaca-serrano, partner or ku-ed",
     )
     add("--corpus", required=True, help=_CORPUS)
     add("--out", type=Path, required=True, metavar="MODEL")
@@ -186,7 +187,7 @@ def _parser() -> ArgumentParser:
     add("--terminology", help="auto, none, ncbi-taxonomy, ncbi-taxonomy-spanish, or a path")
     add("--impact", help="mentions (the default, given a linker and labels), documents or none")
     add("--evidence", metavar="DIR", help="IOB2 sentences from which to learn clinical impact")
-    add("--backbone", help="the transformer's encoder, by Hugging Face name or folder")
+    add("--backbone", help="the encoder, by Hugging Face name or folder")
     add("--seed", type=int)
     add("-p", "--parameter", **pairs, help="set the tagger's NAME, or linker.NAME or impact.NAME")
 
@@ -197,6 +198,8 @@ def _parser() -> ArgumentParser:
         "--out", type=Path, required=True, help="a .tsv file, or a folder for every submission file"
     )
     add("--exact", action="store_true", help="run a transformer without 8 bits or early exits")
+    add("--details", action="store_true", help="add each mention's confidence")
+    add("--min-confidence", type=float, metavar="P", help="keep no mention below this confidence")
     add("--workers", **workers)
 
     add = command(_link, "Add codes to given mentions.")
@@ -245,7 +248,7 @@ def _parser() -> ArgumentParser:
         nargs="*",
         metavar="WORK",
         help="fine-tuning, tagging, bilstm-training, bilstm-tagging, taggers, scoring, bootstrap, "
-        "linking, rerun (default: all of these), commands, formats, levers or gpu",
+        "linking, rerun (default: all of these), fast-tagging, commands, formats, levers or gpu",
     )
     add("--corpus", help=f"{_CORPUS} (default: livingner if it is at hand, else demo)")
     add("--size", default="quick", help="tiny, quick (the default, about ten minutes) or full")

@@ -70,7 +70,9 @@ class Result:
     def backbones(self) -> list[str]:
         """The system's encoders: none, one, or those of an ensemble's members."""
         settings = self.info["settings"]
-        return [own["backbone"] for own in settings.get("members", [settings]) if "backbone" in own]
+        return [
+            own["backbone"] for own in settings.get("members", [settings]) if own.get("backbone")
+        ]
 
     @property
     def learned_from(self) -> set[str]:

@@ -109,6 +109,14 @@ def alone_in(folder: Path, waiting: Callable[[], object]) -> Iterator[None]:
         lock.release()
 
 
+def share(source: Path | str, target: Path | str) -> None:
+    """Copy a file that is never changed. On the same disk, the two are one."""
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
 def write_json(path: Path, content: Any, indent: int | None = 1) -> None:
     with atomic(path) as draft:
         draft.write_text(json.dumps(content, ensure_ascii=False, indent=indent) + "\n", "utf-8")
@@ -189,11 +197,16 @@ def is_fresh_run() -> bool:
     return FRESH_SINCE in os.environ
 
 
-def cache_entry(kind: str, key: str, *, refresh: bool = True) -> Path | None:
-    """The folder of a finished cache entry. A `--fresh` run ignores those from before it."""
-    folder = cache_folder() / kind / key
+def is_cached(path: Path, *, refresh: bool = True) -> bool:
+    """Whether a file or folder is in the cache. A `--fresh` run ignores those from before it."""
     since = float(os.environ.get(FRESH_SINCE, 0)) if refresh else 0
-    return folder if folder.is_dir() and folder.stat().st_mtime >= since else None
+    return path.exists() and path.stat().st_mtime >= since
+
+
+def cache_entry(kind: str, key: str, *, refresh: bool = True) -> Path | None:
+    """The folder of a finished cache entry."""
+    folder = cache_folder() / kind / key
+    return folder if is_cached(folder, refresh=refresh) else None
 
 
 def cached(kind: str, key: str, build: Callable[[Path], object], *, refresh: bool = True) -> Path:

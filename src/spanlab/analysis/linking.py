@@ -6,14 +6,14 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
-from spanlab.analysis import taggers
+from spanlab.analysis import mentions, taggers
 from spanlab.analysis.mentions import ALL, Results, all_then_by_seen, outcomes, pick, rates
 from spanlab.documents import Codes, Corpus, entries, without_mark
 from spanlab.results import Result
 from spanlab.terminology.hierarchy import Hierarchy
 
 _MENTIONS_ONLY = "mentions only"
-_BAND, _FAR = 0.2, 6
+_BANDS, _FAR = (0, 0.2, 0.4, 0.6, 0.8, 1), 6
 _DISTANCES = (
     "only H differs",
     "too narrow: below the taxon",
@@ -96,11 +96,7 @@ def calibration(corpus: Corpus, results: Results) -> pd.DataFrame:
     table = _confident(corpus, results)
     if table.empty or (table := table.dropna(subset="confidence")).empty:
         return pd.DataFrame()
-    lower = np.minimum(table["confidence"] // _BAND, 1 / _BAND - 1) * _BAND
-    table = table.assign(band=[f"{low:.1f} to {low + _BAND:.1f}" for low in lower])
-    shares = {"share right": "coded", "mean confidence": "confidence"}
-    rows = [rates(table, ["linker", "band"], own).assign(measure=n) for n, own in shares.items()]
-    return pd.concat(rows).rename(columns={"band": "confidence"})
+    return mentions.calibration(table, ["linker"], "coded", _BANDS)
 
 
 def abstention(corpus: Corpus, results: Results) -> pd.DataFrame:

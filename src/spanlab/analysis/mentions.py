@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -98,6 +99,17 @@ def rates(table: pd.DataFrame, by: list[str], top: str, bottom: str | None = Non
             estimate = bootstrap(counts, ratio)
             rows.append([*key, size, *estimate])
     return pd.DataFrame(rows, columns=[*by, "n", *Interval._fields])
+
+
+def calibration(
+    table: pd.DataFrame, by: list[str], right: str, edges: Sequence[float]
+) -> pd.DataFrame:
+    """In each band of `confidence`, the share that is `right` beside the mean confidence."""
+    names = np.array([f"{float(low)} to {float(high)}" for low, high in pairwise(edges)])
+    table = table.assign(band=names[np.digitize(table["confidence"], edges[1:-1])])
+    shares = {"share right": right, "mean confidence": "confidence"}
+    rows = [rates(table, [*by, "band"], own).assign(measure=n) for n, own in shares.items()]
+    return pd.concat(rows).rename(columns={"band": "confidence"})
 
 
 def pick(table: pd.DataFrame, **where: Any) -> Interval | None:

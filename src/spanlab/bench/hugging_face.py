@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -129,6 +130,20 @@ def tag(task: Task, model: Path, careful: bool) -> Measurement:
         [_mention(s, entity) for entity in own] for s, own in zip(sentences, answers, strict=True)
     ]
     return measurement.scored(task.texts, gathered(sentences, found))
+
+
+def tag_untrained(task: Task, backbone: str, careful: bool) -> Measurement:
+    """Time does not depend on the weights. This head finds nothing, which is the quickest case."""
+    folder = task.folder / "untrained"
+    if not folder.exists():
+        transformers.logging.set_verbosity_error()
+        model = transformers.AutoModelForTokenClassification.from_pretrained(
+            backbone, id2label={0: "O", 1: "B-X"}
+        )
+        model.classifier.bias.data[0] = 100
+        model.save_pretrained(folder)
+        transformers.AutoTokenizer.from_pretrained(backbone).save_pretrained(folder)
+    return replace(tag(task, folder, careful), f1=None)
 
 
 def _mention(sentence: Sentence, entity: dict[str, Any]) -> Mention:

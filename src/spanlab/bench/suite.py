@@ -92,7 +92,8 @@ def describe(report: Report) -> str:
     """What the timings rest on."""
     hardware, data = report["hardware"], report["data"]
     device = hardware["processor"] if hardware["device"] == "cpu" else hardware["device"]
-    is_profile = report["size"] == "full" and not report["rows"][0]["work"].startswith("gpu")
+    first = report["rows"][0]["work"]
+    is_profile = first == "fast-tagging" or (report["size"] == "full" and first[:3] != "gpu")
     models = "the cpu profile's models" if is_profile else "those fits"
     scope = (
         f"{device}, {hardware['threads']} threads, {'with' if hardware['bfloat16'] else 'no'} "

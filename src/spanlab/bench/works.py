@@ -93,6 +93,17 @@ def _taggers(task: Task) -> Iterator[Contest]:
     yield "taggers", {system: _call("own.tag", task, _model(task, system)) for system in systems}
 
 
+def _fast_tagging(task: Task) -> Iterator[Contest]:
+    """The cpu profile's models, beside the pipeline over the whole of `best`'s encoder."""
+    from spanlab.experiments.study import Study
+
+    study = Study("cpu", task.source)
+    ours = {OURS: "fast", "best": "best"}
+    calls = {name: _call("own.tag", task, study.model_folder(own)) for name, own in ours.items()}
+    backbone = study.profile.tagger("best").settings["backbone"]
+    yield "fast-tagging", calls | _peers("hugging_face.tag_untrained", task, backbone)
+
+
 def _scoring(task: Task) -> Iterator[Contest]:
     from spanlab.bench.scores import write_files
 
@@ -181,6 +192,7 @@ WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
     "bilstm-training": _bilstm_training,
     "bilstm-tagging": _bilstm_tagging,
     "taggers": _taggers,
+    "fast-tagging": _fast_tagging,
     "scoring": _scoring,
     "bootstrap": _bootstrap,
     "linking": _linking,
@@ -190,4 +202,4 @@ WORKS: dict[str, Callable[[Task], Iterator[Contest]]] = {
     "levers": _levers,
     "gpu": _gpu,
 }
-ON_REQUEST = ("commands", "formats", "levers", "gpu")
+ON_REQUEST = ("fast-tagging", "commands", "formats", "levers", "gpu")

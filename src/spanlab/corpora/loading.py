@@ -15,6 +15,7 @@ from spanlab.corpora.splits import Split
 from spanlab.documents import Corpus, Document
 from spanlab.errors import SpanlabError, unknown
 
+_SLICE = 0.25
 Source = str | Path | Corpus
 """A name, a path, or a corpus that is already in memory."""
 
@@ -63,6 +64,20 @@ def with_fewer_scored(corpus: Corpus, count: int | None) -> Corpus:
         return corpus
     drawn = hold_out(corpus.evaluation, (count + 0.5) / len(corpus.evaluation))[1]
     return replace(corpus, splits={**corpus.splits, str(corpus.evaluation_split): drawn})
+
+
+def within_training(corpus: Corpus, percent: int = 100) -> Corpus:
+    """A quarter of the training texts to score, and a share of the others to learn from.
+
+    A smaller share's texts are among a larger one's.
+    """
+    rest, held = hold_out(corpus.training, _SLICE)
+    if not any(document.mentions for document in held):
+        raise SpanlabError(f"{corpus.name} has too few training texts to score a slice of them.")
+    kept = random.Random(0).sample(rest, len(rest))[: max(1, len(rest) * percent // 100)]
+    name = f"{corpus.name}-slice{f'-{percent}' * (percent < 100)}"
+    splits = {"train": sorted(kept, key=lambda document: document.id), "slice": held}
+    return without_near_copies(Corpus(name, splits, "slice", corpus.lexicon))
 
 
 def hold_out(

@@ -35,7 +35,7 @@ def unlabelled_pool(corpus: Corpus, source: Source) -> Pool:
     is_path = not name and isinstance(source, str | Path)
     if is_path and (files := unlabelled_files(Path(str(source)).expanduser())):
         sources["unlabelled"] = [read_text(path) for path in files]
-    pool = _cleaned(sources, [document.text for document in corpus.evaluation])
+    pool = cleaned(sources, [document.text for document in corpus.evaluation])
     dropped = len(corpus.near_copies)  # on loading, so they are not in `sources`
     pool.counts[corpus.name] = (len(corpus.training) + dropped, dropped)
     return pool
@@ -46,10 +46,11 @@ def _shared_pool() -> Pool:
     sources = {corpus.name: [d.text for d in corpus.training] for corpus in corpora}
     background = text_files(locate("cantemist")[0] / "background-set")
     sources["cantemist background"] = [read_text(path) for path in background.values()]
-    return _cleaned(sources, [d.text for corpus in corpora for d in corpus.evaluation])
+    return cleaned(sources, [d.text for corpus in corpora for d in corpus.evaluation])
 
 
-def _cleaned(sources: dict[str, list[str]], evaluation: list[str]) -> Pool:
+def cleaned(sources: dict[str, list[str]], evaluation: list[str]) -> Pool:
+    """The sources' texts, less the near-copies of the evaluation texts."""
     texts = [text for source in sources.values() for text in source]
 
     def search(folder: Path) -> None:

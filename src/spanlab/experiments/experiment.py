@@ -149,13 +149,17 @@ class Experiment:
         say(f"Training {self.name} on {self.corpus.name}")
         # A copy is trained, so that its weights are freed before the next experiment.
         component, corpus = self._untrained(), self.corpus
-        used, tuning = corpus.training, []
+        used, tuning, earlier = corpus.training, [], 0.0
         if isinstance(component, Tagger):
             component.keep_out([document.text for document in corpus.evaluation])
             used, tuning = component.labelled_documents(used), component.tuning_documents(used)
+            if untrained := component.teacher():
+                teacher = replace(self, name=f"the teacher of {self.name}", component=untrained)
+                component.learn_from(cast(Tagger, teacher.model()))
+                earlier = store.read_json(teacher.trained() / "account.json")["training_seconds"]
         start = time.perf_counter()
         component.fit(corpus.training, corpus.lexicon, self._unlabelled)
-        seconds = round(time.perf_counter() - start, 1)
+        seconds = _since(start - earlier, component)
         if isinstance(component, Linker) or component.can_save:
             component.save(folder / "model")
         account = {
@@ -182,7 +186,7 @@ class Experiment:
             "key": self._key,
             "corpus": self.corpus.name,
             "split": self.corpus.evaluation_split,
-            "prediction_seconds": round(time.perf_counter() - start, 1),
+            "prediction_seconds": _since(start, component),
             **store.read_json(self.trained() / "account.json"),
             **self._described(),
         }
@@ -204,6 +208,11 @@ class Experiment:
         info["tuning_documents"] = [d for d in info["tuning_documents"] if d not in learned]
         tables = parts[0].tables() if len(parts) == 1 else {}
         Result(self.name, folder / "result").write(found, tables, info)
+
+
+def _since(start: float, component: Tagger | Linker) -> float:
+    spared = component.spared_seconds() if isinstance(component, Tagger) else 0
+    return round(time.perf_counter() - start + spared, 1)
 
 
 def default_workers() -> int:

@@ -78,6 +78,16 @@ def _tagger(info: Info) -> str:
         return f"kept the mentions that {own['votes']} of its members ({members}) found"
     if kind == "dictionary":
         return f"matched the longest training mention at each place{_bracketed(own)}"
+    if "heads" in own:
+        encoder = f"the frozen {_shown(own['backbone'])}, " if own["backbone"] else ""
+        told = ("networks", "heads", "epochs", "learning_rate", "min_confidence", "seed")
+        what = (
+            f"averaged BiLSTMs over {encoder}word vectors and out-of-fold dictionary features, "
+            f"trained on {info['training_scope']}{_bracketed({key: own[key] for key in told})}"
+        )
+        return (
+            f"learned, without an encoder, from a teacher that {what}" if kind == "fast" else what
+        )
     if "learning_rate" not in own or "tuning_share" not in own:
         return f"learned from {info['training_scope']}{_bracketed(own)}"
     if kind == "bilstm-crf":

@@ -31,7 +31,7 @@ def _shared_parts(tagger: str) -> dict[str, dict[str, Any]]:
     if tagger in ("dictionary", "bilstm-crf", *READY_MADE):
         return {}
     backbones = {part: {"backbone": name} for part, name in BACKBONES.items()}
-    return backbones | ({} if tagger == "transformer" else _CONTENT["parts"])
+    return backbones | ({} if tagger in ("transformer", "best", "fast") else _CONTENT["parts"])
 
 
 @dataclass(frozen=True)

@@ -127,7 +127,7 @@ class Search:
         data: list[Any] = [self.corpus.training, self.pool]
         if isinstance(self.component, Tagger):
             self.component.keep_out([document.text for document in self.corpus.evaluation])
-        else:
+        if isinstance(self.component, Linker) or self.component.uses_lexicon:
             data.append(self.corpus.lexicon)
         return store.fingerprint(self.component.identity(), *data, list(self.space.items()), method)
 
@@ -205,7 +205,7 @@ class Search:
         }
 
     def _fit(self, tagger: NeuralTagger, done: Sequence[Trial], scores: list[float]) -> None:
-        if not tagger.tuning_documents(self.corpus.training):
+        if not tagger.is_watched(self.corpus.training):
             raise SpanlabError("A search needs a tuning slice with mentions. Raise tuning_share.")
         pruner = optuna.pruners.MedianPruner(n_startup_trials=self.startup, n_warmup_steps=1)
         watched = as_study(self.space, done, pruner=pruner).ask()
@@ -218,7 +218,7 @@ class Search:
 
         tagger.watch = watch
         tagger.keep_out([document.text for document in self.corpus.evaluation])
-        tagger.fit(self.corpus.training, (), self.pool)
+        tagger.fit(self.corpus.training, self.corpus.lexicon, self.pool)
 
     def _accuracy(self, linker: Linker) -> float:
         learning, tuning = linker_slices(self.corpus)

@@ -1,5 +1,6 @@
 """A notebook's handle on one corpus under one profile: results in, figures out."""
 
+import copy
 import glob
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,8 +12,14 @@ from tokenizers import Tokenizer
 
 from spanlab import __version__, store
 from spanlab.corpora.catalogue import data_folder
-from spanlab.corpora.loading import Source, catalogue_name, load_corpus, with_fewer_scored
-from spanlab.corpora.pool import Pool, unlabelled_pool
+from spanlab.corpora.loading import (
+    Source,
+    catalogue_name,
+    load_corpus,
+    with_fewer_scored,
+    within_training,
+)
+from spanlab.corpora.pool import Pool, cleaned, unlabelled_pool
 from spanlab.documents import Document, entries
 from spanlab.errors import SpanlabError, unknown
 from spanlab.experiments.experiment import (
@@ -100,10 +107,23 @@ class Study:
         self.results: dict[str, Result] = {}
         self._checked: dict[str, Experiment] = {}
         self._tokenizers: dict[str, Tokenizer] = {}
+        self._parent: Study | None = None
 
     @cached_property
     def pool(self) -> Pool:
+        if self._parent:
+            return cleaned(
+                {"pool": self._parent.pool.texts}, [d.text for d in self.corpus.evaluation]
+            )
         return unlabelled_pool(self._whole, self.source)
+
+    def sliced(self, percent: int = 100) -> "Study":
+        """A study that scores a slice of the training split, and trains on so much of the rest."""
+        own = copy.copy(self)
+        vars(own).pop("pool", None)
+        own._whole = own.corpus = within_training(self._whole, percent)
+        own._parent, own.results, own._checked = self, {}, {}
+        return own
 
     @cached_property
     def terminology(self) -> "Terminology | None":

@@ -112,7 +112,10 @@ def curves(
                 if "low" in own:
                     axes.vlines(at, own["low"], own["high"], color=look["color"], linewidth=1.3)
             shown = list(places)[:: 1 + len(places) // 21]
-            axes.set_xticks([places[value] for value in shown], list(map(str, shown)))
+            ticks = [str(value) for value in shown]
+            if len(panels) > 2 and len(shown) > 5:
+                ticks = [tick.replace(" to ", "\nto\n") for tick in ticks]
+            axes.set_xticks([places[value] for value in shown], ticks)
             axes.set(
                 title=heading.format(name), xlabel=x.capitalize(), xlim=(-0.4, len(places) - 0.6)
             )

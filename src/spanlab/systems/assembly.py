@@ -33,6 +33,7 @@ def trained_system(
     given = {kind: own.pop(kind, {}) for kind in (Linker.kind, ImpactClassifier.kind)}
     if not all(isinstance(values, Mapping) for values in given.values()):
         raise SpanlabError("Name a linker's setting as in -p linker.min_confidence 0.5.")
+    given[Tagger.kind] = own
     parts: dict[str, Component] = {Tagger.kind: Tagger.create(tagger, **own)}
     if not cast(Tagger, parts[Tagger.kind]).can_save:
         raise SpanlabError(
@@ -61,6 +62,8 @@ def trained_system(
             parts[Tagger.kind] = Tagger.create(tagger, **own | {"backbone": backbone})
     if terminology and not any("terminology" in part.settings for part in parts.values()):
         raise SpanlabError("No part of this system uses a terminology. Add --linker retrieval.")
+    if terminology:
+        share("terminology", terminology, [Tagger.kind])
     if linker:  # clinical impact follows the linker, and so never downloads one for itself
         share("terminology", terminology or parts[Linker.kind].settings.get("terminology"), others)
     seeded: list[Any] = [p if seed is None else p.with_seed(seed) for p in parts.values()]

@@ -24,20 +24,21 @@ from spanlab.workers import Workers, chosen_workers, completed, local_processes
 
 SHARD_CHARACTERS = 200_000
 IMPACT_FILE = "subtask3-Clinical-Impact.tsv"
-_LAYOUT = 2
+_LAYOUT = 3
 """Of a checkpoint."""
 _TABLES = (".tsv", ".tsv.gz")
 _WORKER_BYTES = 3 * 2**30
 # The text from which more processes win back their start. A transformer fills every core itself.
-_PARALLEL_BYTES = {"dictionary": 20 * 2**20, "bilstm-crf": 4 * 2**20}
-_Row = tuple[str, int, int, int, str, list[str], str]
-"""A document and a passage's start, then a mention's start, end, label, codes and text."""
+_PARALLEL_BYTES = {"dictionary": 20 * 2**20, "bilstm-crf": 4 * 2**20, "fast": 8 * 2**20}
+_Row = tuple[str, int, int, int, str, list[str], float | None, str]
+"""A document and a passage's start; a mention's start, end, label, codes, confidence and text."""
 
 
 class _Model(NamedTuple):
     folder: Path
     stamp: str
     exact: bool
+    min_confidence: float | None
 
 
 class _Shard(NamedTuple):
@@ -46,12 +47,22 @@ class _Shard(NamedTuple):
 
 
 def tag_files(
-    model: Path, source: Path, out: Path, *, exact: bool = False, workers: Workers = None
+    model: Path,
+    source: Path,
+    out: Path,
+    *,
+    exact: bool = False,
+    workers: Workers = None,
+    min_confidence: float | None = None,
+    details: bool = False,
 ) -> dict[Path, int]:
     """Tag a text file or a folder of them. Returns the files written, with their rows.
 
     A `.tsv` gets codes if the model has a linker; a folder gets one file for each subtask.
+    With `details`, a further column has each mention's confidence.
     """
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise SpanlabError(f"min_confidence cannot be {min_confidence}. Give one from 0 to 1.")
     files, workers = text_files(source), chosen_workers(workers)
     keep_input(source, out)
     targets, impact_file = _targets(out, kinds_of_parts(model))
@@ -65,10 +76,10 @@ def tag_files(
     with FileLock(folder.with_suffix(".lock")):
         if any(folder.glob("*.json")):
             say("Resuming an unfinished job.")
-        opened = _Model(model.resolve(), _stamp(model), exact)
+        opened = _Model(model.resolve(), _stamp(model), exact, min_confidence)
         with progress(None, "Tagging", total=size, unit="B", unit_scale=True) as bar:
             checkpoints = _complete(opened, _shards(files, opened, folder), workers, bar)
-        written = dict.fromkeys(targets, _write(_stored(checkpoints, "mentions"), targets))
+        written = dict.fromkeys(targets, _write(_stored(checkpoints, "mentions"), targets, details))
         if impact_file:
             written[impact_file] = _write_impact(_stored(checkpoints, "impact"), impact_file)
         shutil.rmtree(folder)
@@ -86,7 +97,7 @@ def _shards(files: Mapping[str, Path], model: _Model, folder: Path) -> Iterator[
     )
     for batch in in_batches(every, SHARD_CHARACTERS):
         content = [(p.id, p.text, p.start, p.kept.stop) for p in batch]
-        key = store.fingerprint(__version__, _LAYOUT, model.stamp, model.exact, content)
+        key = store.fingerprint(__version__, _LAYOUT, *model[1:], content)
         yield _Shard(batch, folder / f"{key}.json")
 
 
@@ -145,7 +156,10 @@ def _load(model: _Model) -> System:
             f"A worker finds no model, or another one, at {model.folder}. "
             "Keep it unchanged, in a folder that every worker can read."
         )
-    return System.load(model.folder, exact=model.exact, only_predict=True)
+    system = System.load(model.folder, exact=model.exact, only_predict=True)
+    if model.min_confidence is not None:
+        system.tagger.min_confidence = model.min_confidence
+    return system
 
 
 def _tag(model: _Model, shard: _Shard) -> dict[str, list[Any]]:
@@ -154,7 +168,7 @@ def _tag(model: _Model, shard: _Shard) -> dict[str, list[Any]]:
         zip(shard.passages, system.coded([p.document for p in shard.passages]), strict=True)
     )
     rows: list[_Row] = [
-        (p.id, p.start, *m[:3], list(m.codes), p.text[m.start - p.start : m.end - p.start])
+        (p.id, p.start, *m[:3], list(m.codes), m.confidence, p.text_of(m))
         for p, document in pairs
         for m in p.own(document.mentions)
     ]
@@ -176,20 +190,23 @@ def _write_impact(rows: Iterable[Any], path: Path) -> int:
     return count
 
 
-def _write(rows: Iterable[Any], targets: dict[Path, bool]) -> int:
-    count = 0
+def _write(rows: Iterable[Any], targets: dict[Path, bool], details: bool) -> int:
+    count, more = 0, ["confidence"] * details
     with ExitStack() as stack:
         opened = [
-            (stack.enter_context(submission_table(path, tables.submission_header(own))), own)
+            (stack.enter_context(submission_table(path, tables.submission_header(own, more))), own)
             for path, own in targets.items()
         ]
         for name, own in groupby(rows, itemgetter(0)):
             mentions = apart(
-                (Mention(s, e, label, codes, notes=text) for *_, s, e, label, codes, text in rows)
+                (Mention(*row[2:-1])._replace(notes=row[-1]) for row in rows)
                 for _, rows in groupby(own, itemgetter(1))
             )
             for number, m in enumerate(mentions, 1):
                 count += 1
+                cells = ["" if m.confidence is None else f"{m.confidence:.3f}" for _ in more]
                 for file, with_codes in opened:
-                    file.write(tables.submission_row(name, f"T{number}", m, m.notes, with_codes))
+                    file.write(
+                        tables.submission_row(name, f"T{number}", m, m.notes, with_codes, cells)
+                    )
     return count

@@ -1,7 +1,9 @@
 """The BERT-like encoders whose weights spanlab can run by itself, and the names of their parts."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+_State = TypeVar("_State")
 
 
 class Names(NamedTuple):
@@ -54,3 +56,12 @@ def is_supported(config: Mapping[str, Any]) -> bool:
         and config.get("position_embedding_type", "absolute") == "absolute"
         and not config.get("is_decoder")
     )
+
+
+def upper_half(states: Sequence[_State]) -> Sequence[_State]:
+    """Of the embeddings and each layer's output, those whose mean describes a piece.
+
+    >>> upper_half(range(9))
+    range(5, 9)
+    """
+    return states[(len(states) + 1) // 2 :]

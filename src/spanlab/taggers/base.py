@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Self
 
 from spanlab.components import Component, Evaluation
-from spanlab.documents import Document, Entry
+from spanlab.documents import Document, Entry, Mention
 from spanlab.errors import SpanlabError
 from spanlab.text.passages import apart, passages
 
@@ -17,6 +17,8 @@ READY_MADE = {"predictions": "path", "huggingface": "model", "flair": "model"}
 class Tagger(Component):
     kind = "tagger"
     registry: ClassVar[dict[str, str]] = {
+        "best": "spanlab.taggers.hybrid.tagger:BestTagger",
+        "fast": "spanlab.taggers.hybrid.tagger:FastTagger",
         "dictionary": "spanlab.taggers.dictionary:DictionaryTagger",
         "bilstm-crf": "spanlab.taggers.bilstm_crf:BiLstmCrfTagger",
         "transformer": "spanlab.taggers.transformer:TransformerTagger",
@@ -32,6 +34,10 @@ class Tagger(Component):
     }
     can_save: ClassVar[bool] = True
     """If not, a study fits it again whenever it is needed."""
+
+    # Without an annotation, so that it is a setting only in a subclass that declares it.
+    min_confidence = 0.0
+    """Set it to have `predict` drop the mentions below it."""
 
     @property
     def uses_lexicon(self) -> bool:
@@ -60,6 +66,18 @@ class Tagger(Component):
         vars(self).update(other.settings)
         return self
 
+    def teacher(self) -> "Tagger | None":
+        """The untrained tagger, if any, that `fit` trains first and then learns from."""
+        return None
+
+    def learn_from(self, teacher: "Tagger") -> None:
+        """Give the trained `teacher`, so that the next `fit` need not train it."""
+        raise NotImplementedError
+
+    def spared_seconds(self) -> float:
+        """What the work had once cost that this tagger has found in the cache, and not redone."""
+        return 0
+
     def parts(self) -> list["Tagger"]:
         """The taggers, if any, whose predictions alone decide this one's."""
         return []
@@ -87,9 +105,13 @@ class Tagger(Component):
         parts = [list(passages(document.id, [document.text])) for document in documents]
         tagged = iter(super().predict([passage.document for own in parts for passage in own]))
         return [
-            document.with_mentions(apart(p.own(next(tagged).mentions) for p in own))
+            document.with_mentions(apart(p.own(self._sure(next(tagged).mentions)) for p in own))
             for document, own in zip(documents, parts, strict=True)
         ]
+
+    def _sure(self, mentions: Sequence[Mention]) -> list[Mention]:
+        least = self.min_confidence
+        return [m for m in mentions if m.confidence is None or m.confidence >= least]
 
     def evaluate(self, gold: Sequence[Document]) -> Evaluation:
         """Predict from the texts alone. The gold serves only to count in the tables."""

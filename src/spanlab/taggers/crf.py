@@ -40,6 +40,30 @@ class Crf:
         closing = torch.stack(weights, dim=1)[rows, ends] @ moves[:, self.stop]
         return (closing.log().sum() + (scales * real).sum() - gold).float()
 
+    def marginal_scores(
+        self, emissions: torch.Tensor, lengths: Array
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each word and tag, the log-weights of the paths up to it and of those after it.
+
+        Their sum is the tag's log-probability.
+        """
+        moves, words = self.transitions.double().exp(), emissions.double().unbind(dim=1)
+
+        def moved(scores: torch.Tensor, by: torch.Tensor) -> torch.Tensor:
+            peak = scores.amax(dim=1, keepdim=True)
+            return ((scores - peak).exp() @ by).log() + peak
+
+        before = [words[0] + self.transitions[:, self.start]]
+        for word in words[1:]:
+            before.append(moved(before[-1], moves.T) + word)
+        stop = self.transitions[self.stop].double().expand_as(words[0])
+        after = [stop]
+        for place in range(len(words) - 1, 0, -1):
+            going = int((lengths > place).sum())
+            after.append(torch.cat([moved(after[-1] + words[place], moves)[:going], stop[going:]]))
+        total = (before[0] + after[-1]).logsumexp(dim=1)[:, None, None]
+        return (torch.stack(before, dim=1) - total).float(), torch.stack(after[::-1], dim=1).float()
+
     def decode(self, emissions: torch.Tensor, lengths: Array) -> tuple[torch.Tensor, torch.Tensor]:
         """The best tags, and Flair's confidence: the share of the best path that ends at a word."""
         scores, pointers = [emissions[:, 0] + self.transitions[:, self.start]], []

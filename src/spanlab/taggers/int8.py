@@ -1,4 +1,4 @@
-"""A BERT-like token classifier in 8-bit integers, run on a CPU by ONNX Runtime.
+"""A BERT-like encoder in 8-bit integers, run on a CPU by ONNX Runtime.
 
 The graphs are written straight from the weights, which needs no torch and no export. Weights have a
 scale for each output, and activations one for each token, so that a sentence's result does not
@@ -19,7 +19,7 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from spanlab.machine import threads
-from spanlab.taggers.architectures import FAMILIES, current_name
+from spanlab.taggers.architectures import FAMILIES, current_name, upper_half
 from spanlab.text.batches import Array, by_token_budget, in_order
 from spanlab.text.framing import Framing
 
@@ -97,17 +97,15 @@ def _weight_steps() -> int:
     return 127 if (found == size * 255 * 127).all() else 63
 
 
-class Int8Encoder:
-    """`infer` gives each piece's tag probabilities; a window that takes an exit is all outside."""
+class Int8Layers:
+    """`infer` gives each piece's mean state in the upper half of the layers."""
 
-    def __init__(
-        self, config: Mapping[str, Any], tensors: Tensors, exits: Tensors, framing: Framing
-    ) -> None:
+    def __init__(self, config: Mapping[str, Any], tensors: Tensors, framing: Framing) -> None:
         tensors = {current_name(name): value for name, value in tensors.items()}
         self._prefix, self._names = FAMILIES[config["model_type"]]
         self._heads = config.get("num_attention_heads") or config["n_heads"]
         self._epsilon = config.get("layer_norm_eps", 1e-12)
-        self._framing, self._tags = framing, len(tensors["classifier.bias"])
+        self._framing = framing
 
         embeddings = f"{self._prefix}.embeddings"
         self._words = tensors[f"{embeddings}.word_embeddings.weight"]
@@ -115,17 +113,14 @@ class Int8Encoder:
         self._places = tensors[f"{embeddings}.position_embeddings.weight"][first:]
         if (types := tensors.get(f"{embeddings}.token_type_embeddings.weight")) is not None:
             self._places = self._places + types[0]
-        count = config.get("num_hidden_layers") or config["n_layers"]
+        self._count = config.get("num_hidden_layers") or config["n_layers"]
         with ThreadPoolExecutor(threads()) as pool:
-            self._layers = list(pool.map(partial(self._layer, tensors, exits, count), range(count)))
+            self._layers = list(pool.map(partial(self._layer, tensors), range(self._count)))
 
-    def _layer(self, tensors: Tensors, exits: Tensors, count: int, index: int) -> Any:
-        """A session from `x` to the next `x`, and whether each piece keeps its window going."""
+    def _layer(self, tensors: Tensors, index: int) -> Any:
+        """A session from `x` to the `_outputs`."""
         graph, names, x = _Graph(), self._names, "x"
-        own = f"{self._prefix}.{names.layer}.{index}"
-
-        def pair(name: str, source: Tensors = tensors) -> tuple[Array, Array]:
-            return source[f"{name}.weight"], source[f"{name}.bias"]
+        own, pair = f"{self._prefix}.{names.layer}.{index}", partial(_pair, tensors)
 
         def norm(x: str, name: str) -> str:
             return graph.op("LayerNormalization", x, *pair(name), epsilon=self._epsilon)
@@ -144,39 +139,71 @@ class Int8Encoder:
         x = norm(graph.op("Add", x, y), f"{own}.{names.first_norm}")
         y = linear(x, names.widen, finish="BiasGelu", domain=_CONTRIB)
         y = linear(y, names.narrow, zero=16)  # GELU is never below -0.17
-        outputs = [norm(graph.op("Add", x, y), f"{own}.{names.second_norm}")]
-        depth = index + 1
-        if depth == count:
-            logits = graph.op("Gemm", outputs.pop(), *pair("classifier"), transB=1)
-            outputs.append(graph.op("Softmax", logits))
-        elif f"{depth}.threshold" in exits:
-            y = graph.op("Relu", graph.op("Gemm", outputs[0], *pair(f"{depth}.0", exits), transB=1))
-            y = graph.op("Gemm", y, *pair(f"{depth}.2", exits), transB=1)
-            outputs.append(graph.op("Greater", y, exits[f"{depth}.threshold"]))
+        x = norm(graph.op("Add", x, y), f"{own}.{names.second_norm}")
         kinds = {"x": TensorProto.FLOAT, "shape": TensorProto.INT64, "lengths": TensorProto.INT32}
-        return graph.session(kinds, outputs)
+        return graph.session(kinds, self._outputs(graph, tensors, x, index + 1))
+
+    def _outputs(self, graph: _Graph, tensors: Tensors, x: str, depth: int) -> list[str]:
+        return [x]
 
     def infer(self, sequences: Sequence[Array]) -> list[Array]:
+        def rows(batch: list[int]) -> list[Array]:
+            ids, attended, of_text = self._framing.frame([sequences[i] for i in batch])
+            x = self._words[ids] + self._places[: ids.shape[1]]
+            found = self._batch(x, attended.sum(axis=1, dtype=np.int32), of_text)
+            return [own[kept] for own, kept in zip(found, of_text, strict=True)]
+
         batches = by_token_budget([len(s) + len(self._framing) for s in sequences], _BATCH_TOKENS)
         with ThreadPoolExecutor(threads()) as pool:
-            outputs = list(pool.map(self._batch, ([sequences[i] for i in b] for b in batches)))
-        return in_order(batches, outputs)
+            return in_order(batches, list(pool.map(rows, batches)))
 
-    def _batch(self, sequences: Sequence[Array]) -> list[Array]:
-        ids, attended, of_text = self._framing.frame(sequences)
-        x = self._words[ids] + self._places[: ids.shape[1]]
-        lengths, going = attended.sum(axis=1, dtype=np.int32), np.arange(len(ids))
-        probabilities = np.zeros((*ids.shape, self._tags), np.float32)
+    def _batch(self, x: Array, lengths: Array, of_text: Array) -> Array:
+        states = [x]
+        for layer in self._layers:
+            states.append(_through(layer, states[-1], lengths)[0])
+        return np.mean(upper_half(states), axis=0)
+
+
+class Int8Encoder(Int8Layers):
+    """`infer` gives each piece's tag probabilities; a window that takes an exit is all outside."""
+
+    def __init__(
+        self, config: Mapping[str, Any], tensors: Tensors, exits: Tensors, framing: Framing
+    ) -> None:
+        self._exits, self._tags = exits, len(tensors["classifier.bias"])
+        super().__init__(config, tensors, framing)
+
+    def _outputs(self, graph: _Graph, tensors: Tensors, x: str, depth: int) -> list[str]:
+        """After the last layer, the tags; before an exit, whether each piece keeps going."""
+        if depth == self._count:
+            logits = graph.op("Gemm", x, *_pair(tensors, "classifier"), transB=1)
+            return [graph.op("Softmax", logits)]
+        if f"{depth}.threshold" not in self._exits:
+            return [x]
+        y = graph.op("Relu", graph.op("Gemm", x, *_pair(self._exits, f"{depth}.0"), transB=1))
+        y = graph.op("Gemm", y, *_pair(self._exits, f"{depth}.2"), transB=1)
+        return [x, graph.op("Greater", y, self._exits[f"{depth}.threshold"])]
+
+    def _batch(self, x: Array, lengths: Array, of_text: Array) -> Array:
+        going = np.arange(len(x))
+        probabilities = np.zeros((*of_text.shape, self._tags), np.float32)
         probabilities[..., 0] = 1
         for layer in self._layers:
-            feed = {"x": x.reshape(-1, x.shape[2]), "shape": np.array(x.shape)}
-            x, *verdict = layer.run(None, feed | {"lengths": lengths[going]})
-            x = x.reshape(len(going), ids.shape[1], -1)
+            x, *verdict = _through(layer, x, lengths[going])
             if verdict:
-                stays = (verdict[0].reshape(len(going), -1) & of_text[going]).any(axis=1)
+                stays = (verdict[0][..., 0] & of_text[going]).any(axis=1)
                 x, going = x[stays], going[stays]
                 if not len(going):
                     break
         else:
             probabilities[going] = x
-        return [rows[own] for rows, own in zip(probabilities, of_text, strict=True)]
+        return probabilities
+
+
+def _pair(tensors: Tensors, name: str) -> tuple[Array, Array]:
+    return tensors[f"{name}.weight"], tensors[f"{name}.bias"]
+
+
+def _through(layer: Any, x: Array, lengths: Array) -> list[Array]:
+    feed = {"x": x.reshape(-1, x.shape[2]), "shape": np.array(x.shape), "lengths": lengths}
+    return [output.reshape(*x.shape[:2], -1) for output in layer.run(None, feed)]

@@ -86,9 +86,9 @@ class NeuralTagger(Tagger):
         self.watch: Callable[[float], None] | None = None
         """Called with each epoch's tuning F1. It may raise, to abandon the fit."""
 
-    @abstractmethod
     def _build(self, training: Sequence[str], unlabelled: Sequence[str]) -> None:
         """Make the untrained `network` for `tags`, given the training and pretraining texts."""
+        raise NotImplementedError
 
     @abstractmethod
     def _encode(self, documents: Sequence[Document]) -> list[Encoded]: ...
@@ -118,6 +118,10 @@ class NeuralTagger(Tagger):
         with_mentions = sum(bool(document.mentions) for document in tuning)
         usable = 0 < with_mentions < sum(bool(document.mentions) for document in documents)
         return tuning if usable else []
+
+    def is_watched(self, documents: Sequence[Document]) -> bool:
+        """Whether a fit on the documents has a tuning F1 to give `watch`."""
+        return bool(self.tuning_documents(documents))
 
     def _slices(self, documents: Sequence[Document]) -> tuple[list[Document], list[Document]]:
         """The documents to learn from, and the tuning slice."""

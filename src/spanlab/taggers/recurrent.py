@@ -13,6 +13,28 @@ from spanlab.taggers.training import Network
 from spanlab.text.batches import Array, padded
 
 
+def both_ways(rnn: Any, words: torch.Tensor, lengths: Array) -> torch.Tensor:
+    """A BiLSTM of one layer over padded sentences, the longest first."""
+    if words.device.type != "cpu":
+        packed = pack_padded_sequence(words, torch.from_numpy(lengths), batch_first=True)
+        with torch.autocast(words.device.type, enabled=False):  # cuDNN may be given float16
+            return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0]
+    # On a CPU, packing rules out the fused kernel. So each direction runs on its own, the
+    # backward one over sentences mirrored within their length, and meets the padding last.
+    rows, place = np.arange(len(lengths))[:, None], np.arange(words.shape[1])
+    mirror = torch.from_numpy(rows * len(place) + (lengths[:, None] - 1 - place) % len(place))
+
+    def mirrored(states: torch.Tensor) -> torch.Tensor:
+        return states.flatten(0, 1).index_select(0, mirror.flatten()).view(states.shape)
+
+    blank = [words.new_zeros(1, len(words), rnn.hidden_size)] * 2
+    forward, backward = (
+        torch.lstm(own, blank, weights, True, 1, 0.0, rnn.training, False, True)[0]
+        for own, weights in zip((words, mirrored(words)), rnn.all_weights, strict=True)
+    )
+    return torch.cat([forward, mirrored(backward)], dim=2)
+
+
 class Recurrent(Network):
     cpu_tokens = 4096
 
@@ -28,26 +50,9 @@ class Recurrent(Network):
         tagger, (block, lengths) = self.module, padded(sequences)
         words = tagger.word_dropout(self.on_device(block).float())
         locked = tagger.locked_dropout if tagger.use_locked_dropout else lambda states: states
-        emissions = tagger.linear(locked(self._both_ways(locked(words), lengths)))
+        emissions = tagger.linear(locked(both_ways(tagger.rnn, locked(words), lengths)))
         real = np.flatnonzero(np.arange(block.shape[1]) < lengths[:, None])
         return emissions.float(), lengths, self.on_device(real)
-
-    def _both_ways(self, words: torch.Tensor, lengths: Array) -> torch.Tensor:
-        rnn = self.module.rnn
-        if self.device.type != "cpu":
-            packed = pack_padded_sequence(words, torch.from_numpy(lengths), batch_first=True)
-            with torch.autocast(self.device.type, enabled=False):  # cuDNN may be given float16
-                return pad_packed_sequence(rnn(packed)[0], batch_first=True)[0]
-        # On a CPU, packing rules out the fused kernel. So each direction runs on its own, the
-        # backward one over sentences mirrored within their length, and meets the padding last.
-        rows, place = np.arange(len(lengths))[:, None], np.arange(words.shape[1])
-        mirror = (rows, (lengths[:, None] - 1 - place) % words.shape[1])
-        blank = [words.new_zeros(1, len(words), rnn.hidden_size)] * 2
-        forward, backward = (
-            torch.lstm(own, blank, weights, True, 1, 0.0, rnn.training, False, True)[0]
-            for own, weights in zip((words, words[mirror]), rnn.all_weights, strict=True)
-        )
-        return torch.cat([forward, backward[mirror]], dim=2)
 
     def loss(self, sequences: Sequence[Array], targets: Sequence[Array]) -> torch.Tensor:
         emissions, lengths, real = self._emissions(sequences)

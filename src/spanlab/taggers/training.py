@@ -22,7 +22,7 @@ from spanlab.text.batches import Array, Passes, in_order
 _GPU_TOKENS = 32_768
 
 
-class Network(ABC):
+class Reader(ABC):
     """A module on its device. Every batch that it is given has its longest sequence first."""
 
     cpu_tokens = 1024
@@ -34,17 +34,8 @@ class Network(ABC):
         self._passes = Passes(self.cpu_tokens if device.type == "cpu" else _GPU_TOKENS)
 
     @abstractmethod
-    def loss(self, sequences: Sequence[Array], targets: Sequence[Array]) -> torch.Tensor:
-        """The loss, summed over the tokens."""
-
-    @abstractmethod
     def rows(self, sequences: Sequence[Array]) -> torch.Tensor:
         """A row of output for each token, end to end."""
-
-    @contextmanager
-    def learning(self, sequences: Sequence[Array]) -> Iterator[list[dict[str, Any]]]:
-        """The optimiser's groups while training on the sequences. The first is the tagger's own."""
-        yield [{"params": [weight for weight in self.module.parameters() if weight.requires_grad]}]
 
     def row_count(self, sequence: Array) -> int:
         return len(sequence)
@@ -68,6 +59,19 @@ class Network(ABC):
 
     def on_device(self, array: Array) -> torch.Tensor:
         return torch.from_numpy(array).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+class Network(Reader):
+    """A module that can be trained."""
+
+    @abstractmethod
+    def loss(self, sequences: Sequence[Array], targets: Sequence[Array]) -> torch.Tensor:
+        """The loss, summed over the tokens."""
+
+    @contextmanager
+    def learning(self, sequences: Sequence[Array]) -> Iterator[list[dict[str, Any]]]:
+        """The optimiser's groups while training on the sequences. The first is the tagger's own."""
+        yield [{"params": [weight for weight in self.module.parameters() if weight.requires_grad]}]
 
 
 def gradients(
@@ -98,9 +102,11 @@ def train(
     plan: Sequence[Sequence[Sequence[Example]]],
     tuning_f1: Callable[[], float] | None,
     start: float,
+    averaged: int = 0,
 ) -> Table:
     """Run the planned batches and keep the best epoch. Returns a row for each epoch.
 
+    With `averaged`, every epoch runs, and the mean of the last so many epochs' weights is kept.
     A row's `seconds` count from `start`, less the time spent in `tuning_f1`.
     """
     steps, passes = sum(map(len, plan)), Passes(2**31)
@@ -140,7 +146,13 @@ def train(
             start += time.perf_counter() - paused
             if f1 is not None:
                 bar.set_postfix_str(f"epoch {epoch}, tuning F1 {f1:.3f}", False)
-            if (f1 or 0) >= best_f1:  # the copy stays off the GPU, whose memory is the scarcer
+            if averaged:
+                count = max(1, epoch - max(0, len(plan) - averaged))
+                best = [
+                    mean.detach().cpu().lerp(weight.detach().cpu(), 1 / count)
+                    for mean, weight in zip(best or weights, weights, strict=True)
+                ]
+            elif (f1 or 0) >= best_f1:  # the copy stays off the GPU, whose memory is the scarcer
                 best_f1, best_epoch = f1 or 0, epoch
                 best = [weight.detach().to("cpu", copy=True) for weight in weights]
             elif epoch - best_epoch >= schedule.patience:

@@ -1,8 +1,6 @@
 """A terminology on disk: indexed once, and then opened without being read."""
 
 import hashlib
-import os
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -51,11 +49,7 @@ class Terminology(Hierarchy):
         return cls(store.cached("terminologies", key, build, refresh=False) / FILE)
 
     def save(self, folder: Path) -> None:
-        """The file is never changed, so a model on the same disk can share it."""
-        try:
-            os.link(self._path, folder / FILE)
-        except OSError:
-            shutil.copyfile(self._path, folder / FILE)
+        store.share(self._path, folder / FILE)
 
     def name(self, code: str) -> str:
         return self.index.names[self._arrays["preferred"][self._known(code)]]

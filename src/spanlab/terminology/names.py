@@ -58,11 +58,14 @@ def likeness(word: str, other: str) -> float:
     return max(edited, is_stem * (0.5 + 0.45 * stem**2 / (len(word) * len(other))))
 
 
+def _running_hashes(words: Array) -> Array:
+    mixed = (words.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    return np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed * (mixed >> np.uint64(29)))])
+
+
 def _hashes(words: Array, bounds: Array) -> Array:
     """A number for each bag of words."""
-    mixed = (words.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(mixed * (mixed >> np.uint64(29)))])
-    return np.diff(sums[bounds])
+    return np.diff(_running_hashes(words)[bounds])
 
 
 class NameIndex:
@@ -112,6 +115,16 @@ class NameIndex:
     def same_words(self, text: str) -> Array:
         """The names with just the text's keys, in any order."""
         return self._with_only([self.vocabulary.find(word) for word in keys(text)])
+
+    def runs_named(self, words: Array, width: int) -> Array:
+        """At `[i, w]`, whether the words `i` to `i + w` are a name's. An unknown word is -1."""
+        ends = np.arange(len(words))[:, None] + np.arange(1, width + 1)
+        gaps = np.cumsum([0, *(words < 0), *[1] * width])
+        first, extra = np.nonzero(gaps[ends] == gaps[: len(words), None])
+        sums, hashes = _running_hashes(words), self._arrays["hashes"]
+        wanted, found = sums[first + extra + 1] - sums[first], np.zeros(ends.shape, bool)
+        found[first, extra] = hashes.take(hashes.searchsorted(wanted), mode="clip") == wanted
+        return found
 
     def _with_only(self, words: Sequence[int]) -> Array:
         if min(words, default=-1) < 0:

@@ -26,6 +26,10 @@ class Passage(NamedTuple):
     def kept_text(self) -> str:
         return self.text[self.kept.start - self.start : self.kept.stop - self.start]
 
+    def text_of(self, mention: Mention) -> str:
+        """Of one of its `own` mentions."""
+        return self.text[mention.start - self.start : mention.end - self.start]
+
     def own(self, mentions: Iterable[Mention]) -> list[Mention]:
         """Of the mentions found in `document`, those that it answers for, at their true offsets."""
         if self.start:

@@ -1,5 +1,6 @@
 """The stretches of text that a model reads at once: sentences, runs of them, or the whole."""
 
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal
 
@@ -32,3 +33,18 @@ def units(text: str, words: Spans, unit: Unit, splitter: Splitter) -> list[tuple
     else:
         starts = [first for first, _ in sentences(text, words)][::unit]
     return list(pairwise(sorted({*starts, len(words)})))
+
+
+def runs(ranges: Sequence[tuple[int, int]], size: int) -> Iterator[tuple[int, int]]:
+    """Join neighbouring ranges while they fit.
+
+    >>> list(runs([(0, 2), (2, 4), (4, 9), (9, 10)], 4))
+    [(0, 4), (4, 9), (9, 10)]
+    """
+    first = last = 0
+    for start, end in ranges:
+        if end - first > size and last > first:
+            yield first, last
+            first = start
+        last = end
+    yield first, last

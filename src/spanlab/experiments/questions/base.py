@@ -1,10 +1,11 @@
-"""What the two questions' experiments share: studies of several corpora, and of fewer texts."""
+"""What the questions' experiments share: studies of several corpora, and of fewer texts."""
 
 from collections.abc import Sequence
 from functools import cached_property
 
 from spanlab.corpora.catalogue import CATALOGUE
 from spanlab.corpora.loading import Source
+from spanlab.experiments.experiment import recorded_taggers
 from spanlab.experiments.papers.base import Planned
 from spanlab.experiments.study import Study
 from spanlab.results import Result
@@ -28,6 +29,11 @@ class Question(Planned):
     def drawn(self) -> Study:
         """The study that scores the many runs of a large encoder, on a fixed draw of the texts."""
         return self._study(self.study.source, self.plan["scored_texts"])
+
+    def recorded(self, study: Study) -> dict[str, Result]:
+        """The corpus's recorded taggers, less any that read the gold."""
+        found = recorded_taggers(study.corpus.name, study.corpus.evaluation)
+        return {name: r for name, r in found.items() if not r.info["settings"].get("leak_gold")}
 
     def seeds_of(self, study: Study, system: str) -> Sequence[Result]:
         return list(study.tag(self.seeded(system)).values())

@@ -11,7 +11,6 @@ from spanlab.analysis.claims import signed
 from spanlab.analysis.levels import decoded
 from spanlab.analysis.mentions import pick
 from spanlab.documents import Document
-from spanlab.experiments.experiment import recorded_taggers
 from spanlab.experiments.papers.base import estimates
 from spanlab.experiments.questions.base import Question
 from spanlab.results import Result
@@ -27,14 +26,15 @@ class TwoScores(Question):
         return self.plan["transformers"]  # type: ignore[no-any-return]
 
     def _stored(self, name: str) -> dict[str, Result]:
-        """The corpus's recorded taggers, less any that read the gold, and the plan's own runs."""
+        """The plan's runs, and the recorded taggers whose mentions tags can hold."""
         study, plan = self.studies[name], self.plan
-        found = recorded_taggers(name, study.corpus.evaluation)
+        found = {
+            n: r for n, r in self.recorded(study).items() if "nested" not in r.info["settings"]
+        }
         own = [*study.systems(), *self.systems()] if study is self.study else []
         if system := plan["checkpointed"]:
             own += self.seeded(system + plan["suffixes"].get(name, ""))
-        every = found | study.tag(["dictionary", *own])
-        return {n: r for n, r in every.items() if not r.info["settings"].get("leak_gold")}
+        return found | study.tag(["dictionary", *own])
 
     @cached_property
     def _groups(self) -> dict[str, tuple[picks.Tallies, dict[str, Result]]]:

@@ -1,0 +1,105 @@
+"""What the networks read beside the labels: an encoder, word vectors and a terminology."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol, Self
+
+import numpy as np
+
+from spanlab import store
+from spanlab.components import saved_files
+from spanlab.documents import Entry
+from spanlab.pretraining.vectors import WordVectors, pretrained_vectors, train_vectors
+from spanlab.taggers.hybrid.features import Features
+from spanlab.taggers.hybrid.frozen import FrozenEncoder
+from spanlab.taggers.hybrid.gazetteer import Gazetteer
+from spanlab.terminology.choice import AUTO, distinct_codes, opened
+from spanlab.terminology.hierarchy import FILE
+from spanlab.terminology.index import Terminology
+from spanlab.text.batches import Array
+from spanlab.text.words import Spans, words
+
+_FASTTEXT_EPOCHS = 10
+_MANY_CODES = 300
+"""With fewer in the corpus, `auto` spares the download of a terminology."""
+_ENCODER, _VECTORS, _PHRASES = "encoder", "fasttext.npz", "phrases.json"
+
+
+class Choices(Protocol):
+    backbone: str | None
+    depth: float
+    adaptation_tokens: int
+    fasttext: str | None
+    terminology: str
+
+
+@dataclass
+class Sources:
+    encoder: FrozenEncoder | None
+    features: Features
+
+    @classmethod
+    def of(
+        cls,
+        width: int,
+        encoder: FrozenEncoder | None,
+        vectors: WordVectors | None,
+        terminology: Terminology | None,
+    ) -> Self:
+        return cls(encoder, Features(width, encoder.width if encoder else 0, vectors, terminology))
+
+    @classmethod
+    def gathered(
+        cls, chosen: Choices, width: int, mentions: Sequence[Entry], unlabelled: Sequence[str]
+    ) -> Self:
+        """What is named comes first, so that a wrong name fails before any training."""
+        is_worthwhile = chosen.terminology != AUTO or len(distinct_codes(mentions)) >= _MANY_CODES
+        terminology = opened(chosen.terminology, mentions) if is_worthwhile else None
+        vectors, backbone = None, chosen.backbone
+        if chosen.fasttext == AUTO:
+            vectors = train_vectors(unlabelled, epochs=_FASTTEXT_EPOCHS)
+        elif chosen.fasttext:
+            vectors = pretrained_vectors(chosen.fasttext)
+        if backbone and chosen.adaptation_tokens:
+            from spanlab.pretraining.masked import Masking, adapted
+
+            backbone = str(adapted(backbone, unlabelled, Masking(chosen.adaptation_tokens, 5e-5)))
+        encoder = FrozenEncoder.lower_layers(backbone, chosen.depth) if backbone else None
+        return cls.of(width, encoder, vectors, terminology)
+
+    def records(
+        self, texts: Sequence[tuple[str, Spans]], gazetteers: Sequence[Gazetteer], *, remember: bool
+    ) -> list[Array]:
+        """For each text, its words' records. With `remember`, the encoder's part is cached."""
+        contexts: Sequence[Array | None] = [None] * len(texts)
+        if self.encoder:
+            contexts = self.encoder.remembered(texts) if remember else self.encoder.vectors(texts)
+        pairs = zip(texts, contexts, strict=True)
+        return [self.features.of(*text, context, gazetteers) for text, context in pairs]
+
+    def direction(self, text: str) -> Array:
+        """A vector of length 1, by which to find like phrases. Without vectors, all are alike."""
+        if not (vectors := self.features.vectors):
+            return np.ones(1)
+        total = np.sum([vectors.vector(word) for word in words(text) or [text]], axis=0)
+        return np.asarray(total / (np.linalg.norm(total) + 1e-9))
+
+    def save(self, folder: Path) -> None:
+        store.write_json(folder / _PHRASES, {"width": self.features.width})
+        if self.encoder:
+            self.encoder.save(folder / _ENCODER)
+        if self.features.vectors:
+            self.features.vectors.save(folder / _VECTORS)
+        if self.features.terminology:
+            self.features.terminology.save(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        files = saved_files(folder)
+        return cls.of(
+            store.read_json(folder / _PHRASES)["width"],
+            FrozenEncoder(folder / _ENCODER) if _ENCODER in files else None,
+            WordVectors.load(folder / _VECTORS) if _VECTORS in files else None,
+            Terminology(folder / FILE) if FILE in files else None,
+        )
