@@ -4,7 +4,7 @@ import pytest
 import torch
 from samples import case, lessons
 
-from spanlab import Tagger, TransformerTagger, score_entities
+from spanlab import BestTagger, Tagger, TransformerTagger, score_entities
 from spanlab.bench.encoders import random_encoder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -41,3 +41,11 @@ def test_a_batch_too_large_for_the_memory_is_taken_in_passes(backbone, capsys):
         torch.cuda.set_per_process_memory_fraction(1.0)
     assert "Out of memory: going on in passes" in capsys.readouterr().err
     assert len(tagger.history) == 2
+
+
+def test_best_learns_on_the_gpu_and_loads_again(backbone, tmp_path):
+    tagger = BestTagger(backbone=backbone, fasttext=False, networks=2, epochs=2).fit(lessons())
+    found = tagger.predict(lessons(20))
+    assert score_entities(lessons(20), found).scores().f1 > 0.95
+    tagger.save(tmp_path / "model")
+    assert spans(Tagger.load(tmp_path / "model").predict(lessons(20))) == spans(found)

@@ -5,7 +5,7 @@ import re
 
 import nbformat
 import pytest
-from samples import TINY_BILSTM, TINY_TRANSFORMER, write, write_brat
+from samples import TINY_BEST, TINY_BILSTM, TINY_TRANSFORMER, write, write_brat
 
 from spanlab import Study, store
 from spanlab.cli import main
@@ -34,6 +34,7 @@ def test_every_notebook_runs_and_leaves_figures_and_one_report(backbones, taxono
     quick = transformer | {"epochs": 1}
     settings = {"bilstm-crf": TINY_BILSTM, "transformer": transformer, "small": small}
     settings |= {"controlled": quick | {"training_texts": 30}, "+transformer": quick}
+    settings |= dict.fromkeys(("best", "fast"), TINY_BEST | {"backbone": transformer["backbone"]})
     settings = json.dumps(settings | {"adapted": {"adaptation_tokens": 2000}})
     tokenizers = f"[{backbones['wordpiece']}, {backbones['sentencepiece']}]"
     parameters = ["-p", "settings", settings, "-p", "tokenizers", tokenizers]

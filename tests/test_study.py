@@ -117,6 +117,10 @@ def test_settings_layer_from_tagger_to_variant_to_seed():
         ("livingner", "vaca-serrano", 0.91),
         ("socialdisner", "ku-ed", 0.829),
         ("meddocan", "bilstm-crf", 0.95),
+        ("livingner", "best", 0.93),
+        ("socialdisner", "best", 0.88),
+        ("meddocan", "best", 0.965),
+        ("cantemist", "best", 0.83),
     ],
 )
 def test_the_recorded_predictions_reach_their_floors(public_data, corpus, system, floor):

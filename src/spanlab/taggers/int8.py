@@ -161,7 +161,7 @@ class Int8Layers:
         states = [x]
         for layer in self._layers:
             states.append(_through(layer, states[-1], lengths)[0])
-        return np.mean(upper_half(states), axis=0)
+        return np.asarray(np.mean(upper_half(states), axis=0))
 
 
 class Int8Encoder(Int8Layers):

@@ -112,7 +112,7 @@ def train(
     steps, passes = sum(map(len, plan)), Passes(2**31)
     inputs = [example.inputs for batches in plan for batch in batches for example in batch]
     history: Table = []
-    best_f1, best_epoch, best = -1.0, 0, []
+    best_f1, best_epoch, best = -1.0, 0, list[torch.Tensor]()
     reuse_freed_memory()
     with (
         attention_for_any_shape(),

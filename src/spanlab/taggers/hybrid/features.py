@@ -4,12 +4,11 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import regex
 
-from spanlab.pretraining.vectors import WordVectors
 from spanlab.taggers.hybrid.gazetteer import (
     PHRASE_FEATURES,
     WORD_FEATURES,
@@ -20,6 +19,9 @@ from spanlab.terminology import spelling
 from spanlab.terminology.index import Terminology
 from spanlab.text.batches import Array
 from spanlab.text.words import Spans, fold_word
+
+if TYPE_CHECKING:
+    from spanlab.pretraining.vectors import WordVectors
 
 BUCKETS = 8192
 """Shapes, prefixes and suffixes share so many rows of one table."""
@@ -66,7 +68,7 @@ class Features:
 
     width: int
     context: int
-    vectors: WordVectors | None
+    vectors: "WordVectors | None"
     terminology: Terminology | None
 
     @cached_property

@@ -31,6 +31,7 @@ from spanlab.text.windows import windows
 from spanlab.text.words import Spans, overlapping, sentences
 
 _SOURCE = "source.txt"
+_BLOCK = 8192
 _PIECES = 128
 """Neighbouring sentences are read together up to this length."""
 
@@ -98,11 +99,15 @@ class FrozenEncoder:
         return Encoded(words, pieces.spans, pieces.ids, read)
 
     def _by_word(self, encoded: Encoded, states: Array) -> Array:
-        first, last = overlapping(encoded.spans, encoded.words).T
-        sums = np.zeros((len(states) + 1, self.width))
-        np.cumsum(states.reshape(-1, self.width), axis=0, dtype=float, out=sums[1:])
-        means: Array = (sums[last] - sums[first]) / np.maximum(last - first, 1)[:, None]
-        return means.astype(np.float16)
+        ranges = overlapping(encoded.spans, encoded.words)
+        means = np.empty((len(ranges), self.width), np.float16)
+        for at in range(0, len(ranges), _BLOCK):
+            own = ranges[at : at + _BLOCK]
+            pieces, (first, last) = states[own[0, 0] : own[-1, 1]], (own - own[0, 0]).T
+            sums = np.zeros((len(pieces) + 1, self.width))
+            np.cumsum(pieces.reshape(-1, self.width), axis=0, dtype=float, out=sums[1:])
+            means[at : at + _BLOCK] = (sums[last] - sums[first]) / (last - first).clip(1)[:, None]
+        return means
 
     def remembered(self, texts: Sequence[tuple[str, Spans]]) -> list[Array]:
         """The `vectors` of labelled texts, which other settings and seeds will read again."""

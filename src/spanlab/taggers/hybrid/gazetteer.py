@@ -58,8 +58,9 @@ class Gazetteer(NamedTuple):
 
 
 def as_arrays(gazetteers: Sequence[Gazetteer]) -> dict[str, Array]:
+    """In row order, since safetensors writes an array's memory as it lies."""
     return {
-        f"{number}.{name}.{field}": array
+        f"{number}.{name}.{field}": np.ascontiguousarray(array)
         for number, gazetteer in enumerate(gazetteers)
         for name, table in gazetteer._asdict().items()
         for field, array in vars(table).items()

@@ -55,14 +55,13 @@ def counted(
     texts: Sequence[tuple[Document, Spans, int, bool]], labels: Sequence[str], width: int
 ) -> list[Counts]:
     """For each kind of key, given each text with its words, its fold, and if it is only listed."""
-    rows = [
-        (word_keys([d.text[s:e] for s, e in spans.tolist()]), word_ranges(d, spans, labels), *more)
-        for d, spans, *more in texts
-    ]
-    return [
-        Counts([Labelled(keys[kind], *more) for keys, *more in rows], len(labels), width)  # type: ignore[arg-type]
-        for kind in range(len(KEYS))
-    ]
+    kinds: list[list[Labelled]] = [[] for _ in KEYS]
+    for document, spans, fold, is_listed in texts:
+        strings = [document.text[start:end] for start, end in spans.tolist()]
+        ranges = word_ranges(document, spans, labels)
+        for own, keys in zip(kinds, word_keys(strings), strict=True):
+            own.append(Labelled(keys, ranges, fold, is_listed))
+    return [Counts(own, len(labels), width) for own in kinds]
 
 
 def examples(document: Document, encoded: Encoded, labels: Sequence[str]) -> Iterator[Example]:

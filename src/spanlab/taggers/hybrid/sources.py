@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 
 from spanlab import store
 from spanlab.components import saved_files
 from spanlab.documents import Entry
-from spanlab.pretraining.vectors import WordVectors, pretrained_vectors, train_vectors
 from spanlab.taggers.hybrid.features import Features
 from spanlab.taggers.hybrid.frozen import FrozenEncoder
 from spanlab.taggers.hybrid.gazetteer import Gazetteer
@@ -20,7 +19,10 @@ from spanlab.terminology.index import Terminology
 from spanlab.text.batches import Array
 from spanlab.text.words import Spans, words
 
-_FASTTEXT_EPOCHS = 10
+if TYPE_CHECKING:  # gensim is slow to import
+    from spanlab.pretraining.vectors import WordVectors
+
+_EPOCHS, _ADAPTATION_RATE = 10, 5e-5
 _MANY_CODES = 300
 """With fewer in the corpus, `auto` spares the download of a terminology."""
 _ENCODER, _VECTORS, _PHRASES = "encoder", "fasttext.npz", "phrases.json"
@@ -44,7 +46,7 @@ class Sources:
         cls,
         width: int,
         encoder: FrozenEncoder | None,
-        vectors: WordVectors | None,
+        vectors: "WordVectors | None",
         terminology: Terminology | None,
     ) -> Self:
         return cls(encoder, Features(width, encoder.width if encoder else 0, vectors, terminology))
@@ -57,14 +59,18 @@ class Sources:
         is_worthwhile = chosen.terminology != AUTO or len(distinct_codes(mentions)) >= _MANY_CODES
         terminology = opened(chosen.terminology, mentions) if is_worthwhile else None
         vectors, backbone = None, chosen.backbone
-        if chosen.fasttext == AUTO:
-            vectors = train_vectors(unlabelled, epochs=_FASTTEXT_EPOCHS)
-        elif chosen.fasttext:
-            vectors = pretrained_vectors(chosen.fasttext)
+        if source := chosen.fasttext:
+            from spanlab.pretraining.vectors import pretrained_vectors, train_vectors
+
+            is_ours = source == AUTO
+            vectors = (
+                train_vectors(unlabelled, epochs=_EPOCHS) if is_ours else pretrained_vectors(source)
+            )
         if backbone and chosen.adaptation_tokens:
             from spanlab.pretraining.masked import Masking, adapted
 
-            backbone = str(adapted(backbone, unlabelled, Masking(chosen.adaptation_tokens, 5e-5)))
+            masking = Masking(chosen.adaptation_tokens, _ADAPTATION_RATE)
+            backbone = str(adapted(backbone, unlabelled, masking))
         encoder = FrozenEncoder.lower_layers(backbone, chosen.depth) if backbone else None
         return cls.of(width, encoder, vectors, terminology)
 
@@ -96,10 +102,14 @@ class Sources:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        files = saved_files(folder)
+        files, vectors = saved_files(folder), None
+        if _VECTORS in files:
+            from spanlab.pretraining.vectors import WordVectors
+
+            vectors = WordVectors.load(folder / _VECTORS)
         return cls.of(
             store.read_json(folder / _PHRASES)["width"],
             FrozenEncoder(folder / _ENCODER) if _ENCODER in files else None,
-            WordVectors.load(folder / _VECTORS) if _VECTORS in files else None,
+            vectors,
             Terminology(folder / FILE) if FILE in files else None,
         )

@@ -125,8 +125,8 @@ class BestTagger(NeuralTagger):
         return self.untrained(**{name: getattr(type(self), name) for name in _AFTER_TRAINING})
 
     def teacher(self) -> Tagger | None:
-        own = {name: self.settings[name] for name in BestTagger().settings}
-        return BestTagger(**own | {"silver_words": 0}).as_trained() if self.silver_words else None
+        own = {name: self.settings[name] for name in BestTagger().settings} | {"silver_words": 0}
+        return BestTagger.configured(own).as_trained() if self.silver_words else None
 
     def learn_from(self, teacher: Tagger) -> None:
         self._teacher = teacher
