@@ -308,7 +308,7 @@ class FastTagger(BestTagger):
     name = "fast"
 
     silver_words: NonNegativeInt = 120_000
-    student_networks: PositiveInt = 2
+    student_networks: PositiveInt = 3
 
     @property
     def _learner(self) -> BestTagger:
