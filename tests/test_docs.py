@@ -29,7 +29,7 @@ def test_an_example_runs(language, code, tmp_path):
 def test_every_setting_is_documented():
     page = "".join(
         (ROOT / f"docs/{name}.md").read_text("utf-8")
-        for name in ("models", "recipes", "linking", "impact", "questions")
+        for name in ("models", "best", "recipes", "linking", "impact", "questions")
     )
     for kind in (Tagger, Linker, ImpactClassifier):
         for name in kind.registry:

@@ -50,6 +50,12 @@ def test_a_stored_tagger_still_reaches_inside_a_word():
     assert [mention[:3] for mention in tagged.mentions] == [(8, 13, "PET")]
 
 
+def test_a_stored_best_still_reads_new_words_as_it_did():
+    (tagged,) = System.load(VERSIONS[2] / "best").predict([Document("b", "Perros, madres y tos")])
+    sure = {m[:2]: m.confidence for m in tagged.mentions if m.confidence > 0.7}
+    assert sure == pytest.approx({(0, 6): 0.894, (8, 14): 0.942}, abs=0.02)
+
+
 def test_a_stored_result_still_opens():
     result = Result("result", VERSIONS[0] / "result")
     assert [mention[:4] for mention in result.predictions["007"]] == EXPECTED
