@@ -6,16 +6,27 @@ import subprocess
 import sys
 
 import pytest
-from samples import QUICK_LEARNER, TINY_TRANSFORMER
+from samples import QUICK_LEARNER, TINY_BEST, TINY_TRANSFORMER
 
 from spanlab import SpanlabError
 from spanlab.bench import hugging_face, levers, own, suite, tables, task, works
 from spanlab.bench.measure import Command, Measurement
 from spanlab.cli import main
+from spanlab.experiments.profiles import Profile
 
 
 def f1s(report, work):
     return {row["recipe"]: row["f1"] for row in report["rows"] if row["work"] == work}
+
+
+def test_fast_is_timed_beside_the_pipeline_over_the_same_encoder(backbones, monkeypatch):
+    tiny = TINY_BEST | {"backbone": str(backbones["wordpiece"])}
+    for name in ("best", "fast"):
+        monkeypatch.setitem(Profile.named("cpu").settings, name, tiny)
+    monkeypatch.setattr(suite, "measured", lambda contender: contender())
+    scores = f1s(suite.benchmark("fast-tagging", corpus="demo", size="tiny"), "fast-tagging")
+    assert min(scores["spanlab"], scores["best"]) > 0.3
+    assert scores["careful"] is scores["tutorial"] is None
 
 
 def test_the_command_scores_alike_on_both_sides_and_measures_each(capfd):

@@ -180,6 +180,16 @@ def test_substitution_and_adaptation_change_the_model(backbones, demo):
     assert plain not in others
 
 
+@pytest.mark.parametrize("setting", ["backbone", "fasttext", "terminology"])
+def test_a_wrong_name_fails_before_any_training(setting, spanlab, own_cache):
+    options = " ".join(
+        f"-p {name} {'no/such.vec' if name == setting else 'false'}"
+        for name in {"backbone", setting}
+    )
+    assert "no/such.vec" in spanlab(f"train --tagger fast --corpus demo --out m {options}", 1)
+    assert not (own_cache / "word-vectors").exists()
+
+
 def test_a_slice_holds_no_evaluation_text_and_its_pool_none_of_the_slice(demo):
     whole, half = Study().sliced(), Study().sliced(50)
     ids = [{d.id for d in own} for own in (half.corpus.training, whole.corpus.training)]

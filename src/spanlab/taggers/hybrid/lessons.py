@@ -15,7 +15,7 @@ from spanlab.text.batches import Array
 from spanlab.text.tags import mention_spans, tag_set, to_tags
 from spanlab.text.words import Spans, overlapping, words
 
-_WIDEST, _SHARE_OF_MENTIONS = 32, 0.9995
+_WIDTHS, _SHARE_OF_MENTIONS = (8, 32), 0.9995
 
 
 class Fold(NamedTuple):
@@ -37,7 +37,7 @@ def fold_numbers(
 def phrase_width(mentions: Sequence[Entry]) -> int:
     """The most words in a phrase. Time grows with it, so the very longest mentions are given up."""
     lengths = [len(words(mention.text)) for mention in mentions]
-    return int(np.clip(np.quantile(lengths, _SHARE_OF_MENTIONS, method="higher"), 2, _WIDEST))
+    return int(np.clip(np.quantile(lengths, _SHARE_OF_MENTIONS, method="higher"), *_WIDTHS))
 
 
 def as_document(entry: Entry) -> Document:

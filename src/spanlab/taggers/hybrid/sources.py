@@ -51,28 +51,30 @@ class Sources:
     ) -> Self:
         return cls(encoder, Features(width, encoder.width if encoder else 0, vectors, terminology))
 
+    @staticmethod
+    def check(chosen: Choices) -> None:
+        """Open what is named, so that a wrong name fails before any training."""
+        if chosen.backbone:
+            FrozenEncoder.lower_layers(chosen.backbone, chosen.depth)
+        if chosen.fasttext != AUTO:
+            _vectors(chosen.fasttext, ())
+        if chosen.terminology != AUTO:
+            opened(chosen.terminology)
+
     @classmethod
     def gathered(
         cls, chosen: Choices, width: int, mentions: Sequence[Entry], unlabelled: Sequence[str]
     ) -> Self:
-        """What is named comes first, so that a wrong name fails before any training."""
         is_worthwhile = chosen.terminology != AUTO or len(distinct_codes(mentions)) >= _MANY_CODES
         terminology = opened(chosen.terminology, mentions) if is_worthwhile else None
-        vectors, backbone = None, chosen.backbone
-        if source := chosen.fasttext:
-            from spanlab.pretraining.vectors import pretrained_vectors, train_vectors
-
-            is_ours = source == AUTO
-            vectors = (
-                train_vectors(unlabelled, epochs=_EPOCHS) if is_ours else pretrained_vectors(source)
-            )
+        backbone = chosen.backbone
         if backbone and chosen.adaptation_tokens:
             from spanlab.pretraining.masked import Masking, adapted
 
             masking = Masking(chosen.adaptation_tokens, _ADAPTATION_RATE)
             backbone = str(adapted(backbone, unlabelled, masking))
         encoder = FrozenEncoder.lower_layers(backbone, chosen.depth) if backbone else None
-        return cls.of(width, encoder, vectors, terminology)
+        return cls.of(width, encoder, _vectors(chosen.fasttext, unlabelled), terminology)
 
     def records(
         self, texts: Sequence[tuple[str, Spans]], gazetteers: Sequence[Gazetteer], *, remember: bool
@@ -113,3 +115,13 @@ class Sources:
             vectors,
             Terminology(folder / FILE) if FILE in files else None,
         )
+
+
+def _vectors(source: str | None, unlabelled: Sequence[str]) -> "WordVectors | None":
+    if not source:
+        return None
+    from spanlab.pretraining import vectors
+
+    if source == AUTO:
+        return vectors.train_vectors(unlabelled, epochs=_EPOCHS)
+    return vectors.pretrained_vectors(source)

@@ -25,7 +25,6 @@ from spanlab.taggers.hybrid.decoding import (
     outcomes_of,
     temperature_for,
 )
-from spanlab.taggers.hybrid.frozen import FrozenEncoder
 from spanlab.taggers.hybrid.gazetteer import Gazetteer, as_arrays, from_arrays
 from spanlab.taggers.hybrid.silver import informative
 from spanlab.taggers.hybrid.sources import Sources
@@ -114,8 +113,7 @@ class BestTagger(NeuralTagger):
         return self
 
     def check(self) -> None:
-        if self.backbone:
-            FrozenEncoder.lower_layers(self.backbone, self.depth)
+        Sources.check(self)
 
     def spared_seconds(self) -> float:
         encoder = self._sources.encoder
@@ -146,7 +144,6 @@ class BestTagger(NeuralTagger):
         known = [*entries(documents), *listed]
         self.labels = sorted({entry.label for entry in known})
         self._inner = self._inner_cuts(documents)
-        self.check()
         texts = unlabelled or [document.text for document in documents]
         self._sources = Sources.gathered(own, lessons.phrase_width(known), known, texts)
         silver = self._silver(documents, lexicon, unlabelled)
