@@ -86,7 +86,7 @@ class SpanHead(nn.Module):
         hidden = first[:, :, None] + _ahead(last, width) + mean + self.widths
         hidden = hidden + _GAIN * self.features(fields["phrases"].float())
         logits = self.out(functional.relu(hidden)) + self.labels(fields["phrase_labels"].long())
-        return torch.as_tensor(logits).float()
+        return torch.as_tensor(logits)
 
 
 def _ahead(values: torch.Tensor, width: int) -> torch.Tensor:
@@ -112,7 +112,7 @@ class CrfHead(nn.Module):
 
     def forward(self, states: torch.Tensor) -> tuple[Crf, torch.Tensor]:
         size = self.out.out_features
-        emissions = functional.pad(self.out(states).float(), (0, 2), value=-1e4)
+        emissions = functional.pad(self.out(states), (0, 2), value=-1e4)
         return Crf(self.transitions + self.barred, size, size + 1), emissions
 
 
@@ -131,14 +131,17 @@ def crf_chances(crf: Crf, emissions: torch.Tensor, lengths: Array, width: int) -
 
 
 class SpanNetwork(Network):
-    """A word's targets are its BIOES tag, then the label plus one of each phrase that it starts."""
+    """A word's targets are its BIOES tag, then the label plus one of each phrase that it starts.
+
+    It computes in float32 on any hardware. For layers so small, bfloat16 trains more slowly.
+    """
 
     cpu_tokens = 2048
 
-    def __init__(self, shape: Shape, heads: Sequence[str], *, bfloat16: bool) -> None:
+    def __init__(self, shape: Shape, heads: Sequence[str]) -> None:
         kinds = {"span": SpanHead, "crf": CrfHead}
         parts = {"words": Words(shape), **{name: kinds[name](shape) for name in heads}}
-        super().__init__(nn.ModuleDict(parts).to(best_device()), best_device(), bfloat16)
+        super().__init__(nn.ModuleDict(parts).to(best_device()), best_device(), False)
 
     def standardise(self, sequences: Sequence[Array]) -> None:
         """Centre and scale the pretrained vectors as they are in a sample of the sequences."""
@@ -162,8 +165,7 @@ class SpanNetwork(Network):
             losses.append(functional.cross_entropy(logits, wanted, reduction="sum"))
         if "crf" in self.module:
             crf, emissions = self.module.crf(states)
-            with torch.autocast(self.device.type, enabled=False):
-                losses.append(crf.loss(emissions, self.on_device(gold[..., 0].copy()), lengths))
+            losses.append(crf.loss(emissions, self.on_device(gold[..., 0].copy()), lengths))
         return torch.stack(losses).sum()
 
     def chances(self, batch: "Batch") -> list[torch.Tensor]:
@@ -173,8 +175,7 @@ class SpanNetwork(Network):
             found.append(self.module.span(states, batch.fields).softmax(dim=3)[..., 1:])
         if "crf" in self.module:
             crf, emissions = self.module.crf(states)
-            with torch.autocast(self.device.type, enabled=False):
-                found.append(crf_chances(crf, emissions, batch.lengths, batch.fits.shape[2]))
+            found.append(crf_chances(crf, emissions, batch.lengths, batch.fits.shape[2]))
         return found
 
     def rows(self, sequences: Sequence[Array]) -> torch.Tensor:
@@ -196,7 +197,6 @@ class Vote(Reader):
     def __init__(self, networks: Sequence[SpanNetwork]) -> None:
         first, self._networks = networks[0], networks
         super().__init__(nn.ModuleList(own.module for own in networks), first.device, False)
-        self.precision = first.precision
 
     def save(self, path: Path) -> None:
         save_file({name: own.cpu().clone() for name, own in self.module.state_dict().items()}, path)

@@ -226,7 +226,7 @@ class BestTagger(NeuralTagger):
         shape = Shape(
             self._sources.features.layout, len(self.labels), self.hidden_size, self.dropout
         )
-        return SpanNetwork(shape, self.heads, bfloat16=self.bfloat16)
+        return SpanNetwork(shape, self.heads)
 
     def _read_held(self, network: "SpanNetwork", held: lessons.Fold) -> list[Document]:
         read = zip(
