@@ -93,6 +93,14 @@ def test_the_same_seed_gives_the_same_model_and_another_seed_another():
     assert first == again != other
 
 
+def test_hardware_with_bfloat16_changes_no_network(monkeypatch):
+    answers = []
+    for has_it in (False, True):
+        monkeypatch.setattr("spanlab.devices.has_bfloat16", lambda device, own=has_it: own)
+        answers.append(BestTagger(**BARE).fit(lessons(30)).predict(lessons(3)))
+    assert answers[0] == answers[1] and any(document.mentions for document in answers[0])
+
+
 def test_it_learns_a_mention_inside_another():
     generator, documents = random.Random(0), []
     for number in range(150):

@@ -121,6 +121,17 @@ def test_remembered_vectors_are_the_same_and_still_count_their_time(backbones, o
     assert spared == 0 < encoder.spared_seconds
 
 
+def test_vectors_of_one_precision_are_not_remembered_for_another(backbones, own_cache, monkeypatch):
+    monkeypatch.setattr("spanlab.taggers.hybrid.frozen.has_gpu", lambda: True)
+    monkeypatch.setattr("spanlab.devices.has_bfloat16", lambda device: True)
+    encoder = FrozenEncoder.lower_layers(str(backbones["wordpiece"]), 1)
+    texts = [(text := "Paciente con toxoplasmosis", word_spans(text))]
+    (halved,), encoder.bfloat16 = encoder.remembered(texts), False
+    (whole,), encoder.exact = encoder.remembered(texts), True
+    assert (whole == encoder.vectors(texts)[0]).all()
+    assert (whole != halved).any() and halved == pytest.approx(whole, abs=0.1)
+
+
 def test_consistency_draws_only_the_same_phrase_to_its_mean():
     outputs, inputs = np.zeros((3, 1, 3)), np.zeros(3, [("key", np.uint64)])
     outputs[:, 0, 0], inputs["key"] = [0.9, 0.2, 0.3], [5, 6, 5]

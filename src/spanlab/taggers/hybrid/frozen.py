@@ -42,8 +42,8 @@ class FrozenEncoder:
     def __init__(self, folder: Path) -> None:
         self.folder, self._config = folder, store.read_json(folder / "config.json")
         self.width: int = self._config.get("hidden_size") or self._config["dim"]
-        self.exact = False
-        self._readers: dict[bool, Infer] = {}
+        self.exact, self.bfloat16 = False, True
+        self._readers: dict[str, Infer] = {}
         self._source = (folder / _SOURCE).read_text("utf-8")
         self._tokenizer = load_tokenizer(str(folder / "tokenizer.json"))
         self._framing = Framing.of(self._tokenizer, self._config.get("pad_token_id"))
@@ -71,14 +71,17 @@ class FrozenEncoder:
         shutil.copytree(self.folder, folder, copy_function=store.share)
 
     @property
-    def _quantised(self) -> bool:
-        return not self.exact and is_supported(self._config) and not has_gpu()
+    def _precision(self) -> str:
+        if not self.exact and is_supported(self._config) and not has_gpu():
+            return "int8"
+        return "bfloat16" if self.bfloat16 and not self.exact else "float32"
 
     def _reader(self) -> Infer:
-        if not self._quantised:
+        if self._precision != "int8":
             from spanlab.taggers.hybrid.states import States
 
-            return States(str(self.folder), self._framing, bfloat16=not self.exact).infer
+            is_halved = self._precision == "bfloat16"
+            return States(str(self.folder), self._framing, bfloat16=is_halved).infer
         from spanlab.taggers.int8 import Int8Layers
 
         prefix = FAMILIES[self._config["model_type"]][0]
@@ -88,9 +91,9 @@ class FrozenEncoder:
     def vectors(self, texts: Sequence[tuple[str, Spans]]) -> list[Array]:
         """For each text and its words, the mean state of each word's pieces."""
         encoded = [self._encoded(text, words) for text, words in texts]
-        if self.exact not in self._readers:
-            self._readers = {self.exact: self._reader()}
-        states = outputs_of(encoded, self._readers[self.exact])
+        if self._precision not in self._readers:
+            self._readers = {self._precision: self._reader()}
+        states = outputs_of(encoded, self._readers[self._precision])
         return [self._by_word(*own) for own in zip(encoded, states, strict=True)]
 
     def _encoded(self, text: str, words: Spans) -> Encoded:
@@ -111,7 +114,7 @@ class FrozenEncoder:
 
     def remembered(self, texts: Sequence[tuple[str, Spans]]) -> list[Array]:
         """The `vectors` of labelled texts, which other settings and seeds will read again."""
-        encoder = [self._source, self._quantised]
+        encoder = [self._source, self._precision]
         keys = [store.fingerprint(encoder, text, words.tolist()) for text, words in texts]
         folder = store.cache_folder() / "word-states"
         files = [folder / f"{key}.npz" for key in keys]

@@ -244,6 +244,8 @@ class BestTagger(NeuralTagger):
     def _described(
         self, documents: Sequence[Document], gazetteers: Sequence[Gazetteer], remember: bool
     ) -> list[Encoded]:
+        if encoder := self._sources.encoder:
+            encoder.exact, encoder.bfloat16 = self.exact, self.bfloat16
         encoded = []
         for batch in in_batches(documents, 100_000):
             texts = [(document.text, self._words(document.text)) for document in batch]
@@ -254,8 +256,6 @@ class BestTagger(NeuralTagger):
         return encoded
 
     def _encode(self, documents: Sequence[Document]) -> list[Encoded]:
-        if self._sources.encoder:
-            self._sources.encoder.exact = self.exact
         return self._described(documents, self._gazetteers, self._remembers)
 
     def _tagging(self) -> Infer:
