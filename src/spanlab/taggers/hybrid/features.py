@@ -1,7 +1,7 @@
 """All that the network is told of a word, and of each phrase that starts at it."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,11 @@ KEYS = ("exact", "loose")
 INPUTS = ("context", "vector", "form", "marks", "label", "phrases", "phrase_labels")
 """The fields of a record that a network reads."""
 
-_SHAPES = ((r"\p{Lu}", "X"), (r"\p{Ll}", "x"), (r"\p{N}", "d"))
+_SHAPES = {
+    "X": regex.compile(r"\p{Lu}"),
+    "x": regex.compile(r"\p{Ll}"),
+    "d": regex.compile(r"\p{N}"),
+}
 _LONG_RUN = regex.compile(r"(x)x{3,}|(X)X{4,}|(d)d{9,}")
 _REMEMBERED = 2**17
 _OTHER_MARKS = 8
@@ -47,8 +51,8 @@ def shape(word: str) -> str:
     >>> [shape(word) for word in ("Escherichia", "pT2N0", "28046", "🤒")]
     ['Xx+', 'xXdXd', 'ddddd', '🤒']
     """
-    for kind, letter in _SHAPES:
-        word = regex.sub(kind, letter, word)
+    for letter, kind in _SHAPES.items():
+        word = kind.sub(letter, word)
     return str(_LONG_RUN.sub(lambda run: f"{run[0][0]}+", word))
 
 
@@ -88,16 +92,25 @@ class Features:
         )
 
     @cached_property
-    def _of_word(self) -> Any:
+    def _spelled(self) -> np.dtype[Any]:
+        """What a word's letters settle, with its row in the terminology and its names there."""
+        shared = [(name, self.layout[name]) for name in ("vector", "form")]
+        return np.dtype([*shared, ("keys", np.uint64, len(KEYS)), ("row", int), ("names", int)])
+
+    @cached_property
+    def _of_word(self) -> Callable[[str], bytes]:
+        """A `_spelled` record as bytes, which are far quicker to join than arrays."""
+
         @lru_cache(maxsize=_REMEMBERED)
-        def described(word: str) -> tuple[Array, list[int], int, float]:
+        def described(word: str) -> bytes:
             folded, row, names = fold_word(word), -1, 0
             forms = (f"shape {shape(word)}", f"prefix {folded[:3]}", f"suffix {folded[-3:]}")
             if self.terminology:
                 row = self.terminology.index.vocabulary.find(spelling.key(folded))
                 names = len(self.terminology.index.holders(row)) if row >= 0 else 0
             vector = self.vectors.vector(word) if self.vectors else np.empty(0)
-            return vector, [_number(form) // 2 % BUCKETS for form in forms], row, np.log1p(names)
+            buckets = [_number(form) // 2 % BUCKETS for form in forms]
+            return np.array((vector, buckets, _keys(word), row, names), self._spelled).tobytes()
 
         return described
 
@@ -109,17 +122,18 @@ class Features:
         if not len(words):
             return found
         bounds = words.tolist()
-        strings = [text[start:end] for start, end in bounds]
-        found["vector"], found["form"], rows, names = zip(*map(self._of_word, strings), strict=True)
+        described = b"".join([self._of_word(text[start:end]) for start, end in bounds])
+        spelled = np.frombuffer(described, self._spelled)
+        found["vector"], found["form"], rows = spelled["vector"], spelled["form"], spelled["row"]
         if context is not None:
             found["context"] = context
         gaps = [text[a[1] : b[0]] for a, b in zip([(0, 0), *bounds], bounds, strict=False)]
-        marks: list[Any] = [[[not gap, "\n" in gap or "\r" in gap] for gap in gaps]]
-        marks += [np.c_[np.array(rows) >= 0, np.array(names) / 5]]
-        phrases, every = found["phrases"], word_keys(strings)
+        marks: list[Any] = [np.c_[[not g for g in gaps], ["\n" in g or "\r" in g for g in gaps]]]
+        marks += [np.c_[rows >= 0, np.log1p(spelled["names"]) / 5]]
+        phrases, every = found["phrases"], spelled["keys"].T
         found["key"] = every[0]
         if self.terminology:
-            phrases[..., 0] = self.terminology.index.runs_named(np.array(rows), self.width)
+            phrases[..., 0] = self.terminology.index.runs_named(rows, self.width)
         marks.append(_by_place(phrases[..., 0]))
         for number, (own, keys) in enumerate(zip(gazetteers, every, strict=False)):
             phrase, word = own.phrases.rows(phrase_keys(keys, self.width)), own.words.rows(keys)

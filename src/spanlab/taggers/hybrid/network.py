@@ -81,18 +81,19 @@ class SpanHead(nn.Module):
     def forward(self, states: torch.Tensor, fields: dict[str, torch.Tensor]) -> torch.Tensor:
         width = len(self.widths)
         first, last, inner = self.parts(states).chunk(3, dim=2)
-        sums, sizes = inner.cumsum(dim=1), torch.arange(1, width + 1, device=states.device)
-        mean = (_ahead(sums, width) - (sums - inner)[:, :, None]) / sizes[:, None]
-        hidden = first[:, :, None] + _ahead(last, width) + mean + self.widths
-        hidden = hidden + _GAIN * self.features(fields["phrases"].float())
-        logits = self.out(functional.relu(hidden)) + self.labels(fields["phrase_labels"].long())
+        sums, shares = inner.cumsum(dim=1), 1 / torch.arange(1, width + 1, device=states.device)
+        # In place: there is a row for every word and width, and each copy would take longer.
+        hidden = functional.linear(fields["phrases"].float(), _GAIN * self.features.weight)
+        hidden.add_(self.widths).add_(first[:, :, None]).add_(_ahead(last, width))
+        for part in (_ahead(sums, width), (inner - sums)[:, :, None]):  # the mean of `inner`
+            hidden.addcmul_(part, shares[:, None])
+        logits = self.out(hidden.relu_()) + self.labels(fields["phrase_labels"].long())
         return torch.as_tensor(logits)
 
 
 def _ahead(values: torch.Tensor, width: int) -> torch.Tensor:
     """At `[sentence, i, w]`, the values of word `i + w`."""
-    longer, size = functional.pad(values, (0, 0, 0, width)), values.shape[1]
-    return torch.stack([longer[:, extra : extra + size] for extra in range(width)], dim=2)
+    return functional.pad(values, (0, 0, 0, width - 1)).unfold(1, width, 1).transpose(2, 3)
 
 
 class CrfHead(nn.Module):
