@@ -121,13 +121,13 @@ class Features:
         found = np.zeros(len(words), self.layout)
         if not len(words):
             return found
-        bounds = words.tolist()
-        described = b"".join([self._of_word(text[start:end]) for start, end in bounds])
-        spelled = np.frombuffer(described, self._spelled)
+        starts, ends = words.T.tolist()
+        strings = [text[start:end] for start, end in zip(starts, ends, strict=True)]
+        spelled = np.frombuffer(b"".join(map(self._of_word, strings)), self._spelled)
         found["vector"], found["form"], rows = spelled["vector"], spelled["form"], spelled["row"]
         if context is not None:
             found["context"] = context
-        gaps = [text[a[1] : b[0]] for a, b in zip([(0, 0), *bounds], bounds, strict=False)]
+        gaps = [text[end:start] for end, start in zip([0, *ends], starts, strict=False)]
         marks: list[Any] = [np.c_[[not g for g in gaps], ["\n" in g or "\r" in g for g in gaps]]]
         marks += [np.c_[rows >= 0, np.log1p(spelled["names"]) / 5]]
         phrases, every = found["phrases"], spelled["keys"].T
