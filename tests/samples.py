@@ -8,6 +8,7 @@ import numpy as np
 
 from spanlab import Tagger
 from spanlab.corpora.demo import parse_case
+from spanlab.machine import has_gpu
 
 TINY_BILSTM = {"lm_characters": 20_000, "fasttext_epochs": 2, "hidden_size": 16, "epochs": 2}
 TINY_TRANSFORMER = {"learning_rate": 1e-2, "freeze_embeddings": False, "epochs": 2}
@@ -33,6 +34,12 @@ def tiny_transformer(backbones, **settings):
     return Tagger.create(
         "transformer", backbone=backbones["wordpiece"], **TINY_TRANSFORMER | settings
     )
+
+
+def tagged_by(model, documents):
+    """For a worker without a GPU."""
+    assert not has_gpu()
+    return Tagger.load(model).predict(documents)
 
 
 def die_once(folder, number):

@@ -2,10 +2,12 @@
 
 import pytest
 import torch
-from samples import case, lessons
+from loky import ProcessPoolExecutor
+from samples import case, lessons, tagged_by
 
-from spanlab import BestTagger, Tagger, TransformerTagger, score_entities
+from spanlab import Tagger, TransformerTagger, score_entities
 from spanlab.bench.encoders import random_encoder
+from spanlab.machine import environment
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 
@@ -43,9 +45,13 @@ def test_a_batch_too_large_for_the_memory_is_taken_in_passes(backbone, capsys):
     assert len(tagger.history) == 2
 
 
-def test_best_learns_on_the_gpu_and_loads_again(backbone, tmp_path):
-    tagger = BestTagger(backbone=backbone, fasttext=False, networks=2, epochs=2).fit(lessons())
-    found = tagger.predict(lessons(20))
+@pytest.mark.parametrize("name", ["best", "fast"])
+def test_the_recommended_taggers_learn_on_the_gpu_and_tag_alike_on_a_cpu(name, backbone, tmp_path):
+    tagger = Tagger.create(name, backbone=backbone, fasttext=False, networks=2, epochs=2)
+    found = tagger.fit(lessons(), (), ["tiene hurón y perro con tos."]).predict(lessons(20))
     assert score_entities(lessons(20), found).scores().f1 > 0.95
     tagger.save(tmp_path / "model")
     assert spans(Tagger.load(tmp_path / "model").predict(lessons(20))) == spans(found)
+    with environment({"CUDA_VISIBLE_DEVICES": ""}), ProcessPoolExecutor(1) as without_gpu:
+        elsewhere = without_gpu.submit(tagged_by, tmp_path / "model", lessons(20)).result()
+    assert spans(elsewhere) == spans(found)
