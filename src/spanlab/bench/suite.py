@@ -95,9 +95,10 @@ def describe(report: Report) -> str:
     first = report["rows"][0]["work"]
     is_profile = first == "fast-tagging" or (report["size"] == "full" and first[:3] != "gpu")
     models = "the cpu profile's models" if is_profile else "those fits"
+    encoder = "the encoder of best" if first == "fast-tagging" else Path(report["backbone"]).name
     scope = (
         f"{device}, {hardware['threads']} threads, {'with' if hardware['bfloat16'] else 'no'} "
-        f"bfloat16; {Path(report['backbone']).name}. {report['corpus']}: fits on "
+        f"bfloat16; {encoder}. {report['corpus']}: fits on "
         f"{data['learning']['texts']:,} training texts, scored on {data['held']['texts']:,} "
         f"others; tagging on {data['tagged']['texts']:,} evaluation texts, by {models}. "
         "One run each."

@@ -145,10 +145,12 @@ class Study:
         """What the scores rest on, to stand beside every one of them."""
         corpus = self.corpus
         used = (result.info["training_scope"] for result in self.results.values())
-        scope = (
+        return self.marked(
             f"{corpus.name}, {corpus.evaluation_split} split ({len(corpus.evaluation):,} texts); "
             f"{next(used, corpus.training_scope)}."
         )
+
+    def marked(self, scope: str) -> str:
         cause = "model-written, model-labelled cases" if self.is_written else "small models"
         return f"DEMO ({cause}): not a finding. {scope}" if self.is_demo else scope
 
@@ -341,12 +343,15 @@ class Study:
 
     def _glossary(self, table: "pd.DataFrame") -> Iterator[str]:
         """What a reader of the figure alone could not tell from the systems' names."""
+        helped: dict[int, list[str]] = {}
         for name in table["system"].unique() if "system" in table else ():
             info = self.results[name].info if name in self.results else {}
             if name == "transformer" and info:
                 yield f"The transformer is {Path(info['settings']['backbone']).name}."
             elif "tagger" in info and (extra := len(info["lexicon_documents"])):
-                yield f"The row {name} also knows the mentions of {extra:,} cases without text."
+                helped.setdefault(extra, []).append(name)
+        for extra, names in helped.items():
+            yield f"The mentions of {extra:,} cases without text are known to {', '.join(names)}."
 
     def _tagging(self, system: str) -> Experiment:
         tagger = self.profile.tagger(system)

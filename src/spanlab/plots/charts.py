@@ -61,7 +61,7 @@ def dots(
                 axes.hlines(y, own["low"], own["high"], color=look["color"], linewidth=1.3)
                 axes.plot(own["value"], y, linestyle="", label=f"series {hues[group]}", **look)
                 for place in zip(own["value"], y, strict=True) if len(hues) == 1 else ():
-                    text = f"{place[0]:.3f}".replace("-", "\u2212")
+                    text = f"{place[0]:z.3f}".replace("-", "\u2212")
                     axes.annotate(text, place, (0, 6), **_VALUE_LABEL)
             if reference is not None:
                 axes.axvline(reference, color="#555555", linewidth=0.8)

@@ -117,6 +117,14 @@ class Leaderboard(Question):
         """Where the levers are measured: no evaluation text plays a part."""
         return self.study.sliced()
 
+    @property
+    def slice_scope(self) -> str:
+        corpus = self.slice.corpus
+        return self.study.marked(
+            f"{self.study.corpus.name}, within the training split: {len(corpus.evaluation):,} "
+            f"texts are scored, and {len(corpus.training):,} are left to learn from."
+        )
+
     @cached_property
     def levers(self) -> pd.DataFrame:
         """What each lever adds. A part that changes nothing for this corpus is left out."""
