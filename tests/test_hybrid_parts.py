@@ -8,9 +8,9 @@ import torch
 import transformers
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import case, found
+from samples import TINY_BEST, case, found, lessons
 
-from spanlab import Document, Entry, Mention, Terminology
+from spanlab import Document, Entry, Mention, Tagger, Terminology
 from spanlab.taggers.hybrid import decoding, gazetteer, network
 from spanlab.taggers.hybrid.features import Features
 from spanlab.taggers.hybrid.frozen import FrozenEncoder
@@ -176,3 +176,18 @@ def test_silver_sentences_are_those_with_new_words_like_the_mentions():
     assert informative(unlabelled, gold, vector, 4) == [Document("silver-0", "Tiene un gatito.")]
     assert informative(unlabelled, gold, vector, 99)[0].text.count("\n") == 1
     assert informative(unlabelled[:1], gold, vector, 99) == []
+
+
+def test_the_network_keeps_every_tensor_on_its_device(monkeypatch):
+    """torch's meta device refuses a CPU's tensor as a GPU does, and any machine has it."""
+    tagger = Tagger.create("best", backbone=None, fasttext=None, **TINY_BEST).fit(lessons(10))
+    examples = tagger._examples_of(texts := lessons(3), tagger._encode(texts))
+    inputs, targets = [e.inputs for e in examples], [e.targets for e in examples]
+    monkeypatch.setattr(network, "best_device", lambda: torch.device("meta"))
+    monkeypatch.setattr(network, "both_ways", lambda rnn, words, lengths: words)  # packs values
+    tagger.dropout = 0.3
+    elsewhere = tagger._network()
+    elsewhere.standardise(inputs)
+    elsewhere.loss(inputs, targets).backward()
+    assert elsewhere.module.words.dense.weight.grad.is_meta
+    assert elsewhere.rows(inputs).is_meta

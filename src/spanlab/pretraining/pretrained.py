@@ -13,7 +13,7 @@ class QuickDropout(nn.Dropout):
     """Takes four decisions from each random number. On a CPU, torch draws one each, on one core."""
 
     def forward(self, input: torch.Tensor) -> torch.Tensor:
-        if not self.training or not 0 < self.p < 0.999:
+        if not (self.training and input.is_cpu and 0 < self.p < 0.999):
             return super().forward(input)
         bits = torch.empty(-(-input.numel() // 4), dtype=torch.int64).random_(-(2**63), None)
         draws = bits.view(torch.int16)[: input.numel()].view(input.shape)
