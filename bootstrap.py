@@ -20,6 +20,7 @@ ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 PYTHON = VENV / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 LOCK = ROOT / "constraints.txt"
+VERSION = (ROOT / ".python-version").read_text().strip()
 JOBS = {
     "demo": ["spanlab", "run", "--profile", "demo"],
     "test": ["pytest"],
@@ -30,6 +31,24 @@ JOBS = {
 
 def python(*arguments):
     return subprocess.call([PYTHON, "-m", *arguments], cwd=ROOT)
+
+
+def is_wanted_python(command):
+    check = f"import sys; sys.exit('%d.%d' % sys.version_info[:2] != '{VERSION}')"
+    return bool(shutil.which(command[0])) and not (
+        subprocess.run([*command, "-c", check], capture_output=True, cwd=ROOT).returncode
+    )
+
+
+def make_venv():
+    """Any Python may start this script; the environment gets the one in `.python-version`."""
+    commands = [[sys.executable], [f"python{VERSION}"], ["py", f"-{VERSION}"]]
+    command = next(filter(is_wanted_python, commands), None)
+    if command is None:
+        sys.exit(f"spanlab needs Python {VERSION}. Install it, and put python{VERSION} on PATH.")
+    clear = [] if is_wanted_python([str(PYTHON)]) else ["--clear"]
+    if subprocess.call([*command, "-m", "venv", *clear, VENV], cwd=ROOT):
+        sys.exit("Cannot make a virtual environment. On Debian or Ubuntu, install python3-venv.")
 
 
 def install_torch():
@@ -47,13 +66,15 @@ def install_torch():
 
 
 def install():
-    wanted = hashlib.sha256(LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
+    recipe = VERSION.encode() + LOCK.read_bytes() + (ROOT / "pyproject.toml").read_bytes()
+    wanted = hashlib.sha256(recipe).hexdigest()
     stamp = VENV / "spanlab-installed"
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing spanlab into .venv; this takes a few minutes, once.", flush=True)
-    if subprocess.call([sys.executable, "-m", "venv", VENV]):
-        sys.exit("Cannot make a virtual environment. On Debian or Ubuntu, install python3-venv.")
+    make_venv()
+    if subprocess.call([PYTHON, ROOT / "install_gensim.py"]):
+        sys.exit(1)
     install_torch()
     if python("pip", "install", "--quiet", "--constraint", LOCK, "--editable", ".[dev,lab]"):
         sys.exit("The installation failed; pip's message is above.")
@@ -61,8 +82,6 @@ def install():
 
 
 if __name__ == "__main__":
-    if sys.version_info < (3, 11):  # noqa: UP036 - this script may be started by any Python
-        sys.exit("spanlab needs Python 3.11 or later.")
     if len(sys.argv) < 2 or sys.argv[1] not in JOBS:
         sys.exit(__doc__)
     install()

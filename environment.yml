@@ -1,13 +1,13 @@
 # conda env create -f environment.yml
-# The dependencies are listed in pyproject.toml and locked in constraints.txt. Only torch comes
-# from conda-forge, which picks its CPU or CUDA build to suit the machine.
+# The dependencies are listed in pyproject.toml and locked in constraints.txt. Only gensim comes
+# from conda-forge, which has a build of it for this Python, so that no compiler is needed.
 name: spanlab
 channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
-  - pytorch=2.13.0
+  - python=3.14
+  - gensim=4.4.0
   - pip
   - pip:
       - --constraint constraints.txt

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from spanlab.markup import COLOURS, block, facts, highlighted
 
@@ -98,10 +98,7 @@ class _HasText(Protocol):
     def text(self) -> str: ...
 
 
-_Text = TypeVar("_Text", bound=_HasText)
-
-
-def in_batches(documents: Iterable[_Text], characters: int = 400_000) -> Iterator[list[_Text]]:
+def in_batches[T: _HasText](documents: Iterable[T], characters: int = 400_000) -> Iterator[list[T]]:
     """Enough documents at a time for a model to work well, and few enough to bound memory."""
     batch, size = [], 0
     for document in documents:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from contextlib import ExitStack, closing, contextmanager, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 from spanlab import __version__, store
 from spanlab.errors import SpanlabError, first_line
@@ -22,8 +22,6 @@ Workers = int | str | None
 _ADDRESS = re.compile(r"(\w+://)?[^\s/]+:\d{1,5}")
 _CLUSTER_BACKLOG = 256
 _MAX_PROCESSES = 256
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 # Seeds and the environment belong to the process, so a Dask worker's threads must take turns.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -49,9 +47,9 @@ def local_processes(threads_each: int, bytes_each: int, most: int = _MAX_PROCESS
     return int(count) if count > 1 and not has_gpu() else 1
 
 
-def completed(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | str
-) -> Iterator[tuple[_Item, _Result]]:
+def completed[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Iterable[Item], workers: int | str
+) -> Iterator[tuple[Item, Outcome]]:
     """Yield each item with its result as it finishes. Items are drawn only as workers come free.
 
     The piece of a worker that dies is run again, and no other is lost.
@@ -60,7 +58,7 @@ def completed(
         yield from ((item, work(item)) for item in items)
         return
     fresh = {name: os.environ[name] for name in [store.FRESH_SINCE] if name in os.environ}
-    running: dict[Future[_Result], tuple[Executor, _Item, bool]] = {}
+    running: dict[Future[Outcome], tuple[Executor, Item, bool]] = {}
     with ExitStack() as stack:
         if isinstance(workers, str):
             limit, cluster = _CLUSTER_BACKLOG, stack.enter_context(_cluster(workers))
@@ -68,12 +66,12 @@ def completed(
             limit, cluster = workers, None
         idle: list[Executor] = []
 
-        def submit(item: _Item, is_retry: bool = False) -> None:
+        def submit(item: Item, is_retry: bool = False) -> None:
             executor = cluster or (idle.pop() if idle else stack.enter_context(_process(limit)))
             future = executor.submit(_run, work, item, fresh, __version__)
             running[future] = executor, item, is_retry
 
-        def collect() -> Iterator[tuple[_Item, _Result]]:
+        def collect() -> Iterator[tuple[Item, Outcome]]:
             done = wait(running, return_when=FIRST_COMPLETED).done
             for future in sorted(done, key=lambda f: f.cancelled() or f.exception() is not None):
                 executor, item, is_retry = running.pop(future)

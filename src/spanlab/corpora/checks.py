@@ -117,7 +117,7 @@ def _as_in_a_cell(text: str) -> str:
 def _recounted(text: str, claims: Sequence[Claim]) -> Iterator[tuple[list[str], list[Claim]]]:
     """The claims as they would be if their tool counted CRLF, emoji or a BOM differently."""
     points = np.frombuffer(text.encode("utf-32-le"), np.uint32)
-    before_feed = (points == 13) & (np.append(points[1:], 0) == 10)
+    before_feed = (points == 13) & np.append(points[1:] == 10, False)
     for habits in product((0, 1), repeat=3):
         no_return, utf16, no_mark = habits
         widths = 1 + utf16 * (points > 0xFFFF) - no_return * before_feed

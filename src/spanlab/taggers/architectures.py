@@ -1,9 +1,7 @@
 """The BERT-like encoders whose weights spanlab can run by itself, and the names of their parts."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
-
-_State = TypeVar("_State")
+from typing import Any, NamedTuple
 
 
 class Names(NamedTuple):
@@ -58,7 +56,7 @@ def is_supported(config: Mapping[str, Any]) -> bool:
     )
 
 
-def upper_half(states: Sequence[_State]) -> Sequence[_State]:
+def upper_half[T](states: Sequence[T]) -> Sequence[T]:
     """Of the embeddings and each layer's output, those whose mean describes a piece.
 
     >>> upper_half(range(9))

@@ -12,6 +12,11 @@ import torch
 from spanlab.text.batches import Array
 
 
+def _last(padded: torch.Tensor, lengths: Array) -> torch.Tensor:
+    """What each row holds at its last word."""
+    return padded[torch.arange(len(lengths)), torch.from_numpy(lengths - 1)]
+
+
 @dataclass(frozen=True)
 class Crf:
     transitions: torch.Tensor
@@ -20,13 +25,12 @@ class Crf:
 
     def loss(self, emissions: torch.Tensor, tags: torch.Tensor, lengths: Array) -> torch.Tensor:
         """The summed negative log-likelihood of the `tags`."""
-        rows, ends = np.arange(len(lengths)), lengths - 1
-        real = torch.from_numpy(np.arange(tags.shape[1]) <= ends[:, None]).to(tags.device)
+        real = torch.from_numpy(np.arange(tags.shape[1]) < lengths[:, None]).to(tags.device)
         every = torch.eye(len(self.transitions), device=tags.device)
         chosen = every[tags]  # products, since the gradient of an index adds up in any order
         before = torch.cat([every[self.start].expand(len(tags), 1, -1), chosen[:, :-1]], dim=1)
         steps = ((emissions + before @ self.transitions.T) * chosen).sum(dim=2)
-        gold = (steps * real).sum() + (chosen[rows, ends] @ self.transitions[self.stop]).sum()
+        gold = (steps * real).sum() + (_last(chosen, lengths) @ self.transitions[self.stop]).sum()
 
         # The sum over paths, as products of matrices that are rescaled at each word.
         peaks = emissions.detach().amax(dim=2, keepdim=True)
@@ -37,7 +41,7 @@ class Crf:
             totals.append(weights[-1].detach().sum(dim=1, keepdim=True))
             weights.append((weights[-1] / totals[-1]) @ moves * word)
         scales = torch.cat([torch.ones_like(first[:, :1]), *totals], dim=1).log() + peaks[..., 0]
-        closing = torch.stack(weights, dim=1)[rows, ends] @ moves[:, self.stop]
+        closing = _last(torch.stack(weights, dim=1), lengths) @ moves[:, self.stop]
         return (closing.log().sum() + (scales * real).sum() - gold).float()
 
     def marginal_scores(
@@ -72,7 +76,7 @@ class Crf:
             scores.append(best + word)
             pointers.append(origin)
         every = torch.stack(scores, dim=1)
-        last = every[np.arange(len(lengths)), lengths - 1] + self.transitions[self.stop]
+        last = _last(every, lengths) + self.transitions[self.stop]
         path = [last.argmax(dim=1)]
         for place, origin in reversed(list(enumerate(pointers, 1))):
             going, tags = int((lengths > place).sum()), path[-1].clone()

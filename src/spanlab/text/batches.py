@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from spanlab.errors import SpanlabError
 from spanlab.progress import say
 
 Array = NDArray[Any]
-_Result = TypeVar("_Result")
 
 
 def by_token_budget(lengths: Sequence[int], budget: int) -> list[list[int]]:
@@ -50,7 +49,7 @@ class Passes:
 
     tokens: int
 
-    def run(self, lengths: Sequence[int], work: Callable[[list[list[int]]], _Result]) -> _Result:
+    def run[T](self, lengths: Sequence[int], work: Callable[[list[list[int]]], T]) -> T:
         """Call `work` on the indices in batches that fit. It must be safe to call again."""
         while True:
             batches = by_token_budget(lengths, self.tokens)
