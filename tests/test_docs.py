@@ -43,6 +43,12 @@ def test_links_within_the_project_resolve(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_conda_and_pip_lock_the_same_torch():
-    (version,) = re.findall(r"(?m)^torch==(\S+)", (ROOT / "constraints.txt").read_text())
-    assert f"pytorch={version}\n" in (ROOT / "environment.yml").read_text()
+def test_every_way_to_install_takes_the_same_python_and_gensim():
+    def text(name):
+        return (ROOT / name).read_text()
+
+    python = text(".python-version").strip()
+    (gensim,) = re.findall(r"(?m)^gensim==(\S+)", text("constraints.txt"))
+    assert f"- python={python}\n  - gensim={gensim}\n" in text("environment.yml")
+    assert f'"gensim=={gensim}"' in text("install_gensim.py")
+    assert f'requires-python = ">={python}"' in text("pyproject.toml")

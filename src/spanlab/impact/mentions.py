@@ -127,7 +127,7 @@ class MentionImpact(ImpactClassifier):
             if len(set(answers)) > 1:
                 vectoriser = DictVectorizer()
                 features = vectoriser.fit_transform(self._features(item) for item, _ in own)
-                model = LogisticRegression(C=self.c, class_weight="balanced", max_iter=1000)
+                model = LogisticRegression(alpha=1 / self.c, class_weight="balanced", max_iter=1000)
                 model.fit(features, answers)
                 weights = zip(vectoriser.feature_names_, model.coef_[0].tolist(), strict=True)
                 self._weights[axis] = dict(weights) | {_BIAS: float(model.intercept_[0])}
