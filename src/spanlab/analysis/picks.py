@@ -12,7 +12,7 @@ from spanlab.documents import Document
 from spanlab.progress import progress
 from spanlab.scoring.entities import score_entities
 from spanlab.scoring.intervals import Interval, bootstrap, stacked
-from spanlab.scoring.tally import Average, Floats, Tally, derive
+from spanlab.scoring.tally import Average, Floats, Tally, derive, divide
 from spanlab.scoring.tokens import score_tokens
 from spanlab.text.words import word_spans
 
@@ -65,11 +65,7 @@ def losses(tokens: Floats, entities: Floats) -> tuple[Floats, Floats]:
 
 
 def _summary(lost: Floats) -> list[float]:
-    return [
-        len(lost),
-        float(lost.sum() / max(int((lost > 0).sum()), 1)),
-        float(lost.max(initial=0)),
-    ]
+    return [len(lost), float(divide(lost.sum(), (lost > 0).sum())), float(lost.max(initial=0))]
 
 
 def _pairs(

@@ -56,7 +56,7 @@ class Tally:
         return int(self.counts[..., 1].sum())
 
 
-def divide(top: Floats, bottom: Floats) -> Floats:
+def divide(top: Floats | np.float64, bottom: Floats | np.int64) -> Floats:
     """A share of nothing is 0, as in the official scorers."""
     return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
 

@@ -89,7 +89,7 @@ def _trigrams(strings: Sequence[str]) -> tuple[Array, Array]:
     at = spread(np.cumsum(sizes + 1) - sizes - 1, sizes)
     buckets = (points[at] * 1681 + points[at + 1] * 41 + points[at + 2]) % _BUCKETS
     pairs = distinct(np.repeat(np.arange(len(strings)), sizes) * _BUCKETS + buckets)
-    return pairs // _BUCKETS, pairs % _BUCKETS
+    return divmod(pairs, _BUCKETS)
 
 
 class Trigrams:
