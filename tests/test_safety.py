@@ -10,7 +10,7 @@ import sys
 import tarfile
 import threading
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +84,24 @@ def test_a_full_disk_leaves_no_half_result(own_cache, monkeypatch):
         Study().tag(["dictionary"])
     result = Study().tag(["dictionary"])["dictionary"]
     assert result.origin == "computed" and len(result.predictions) > 40
+
+
+def test_a_save_that_begins_while_another_swaps_the_folder_is_not_refused(tmp_path, monkeypatch):
+    folder, system = tmp_path / "model", trained("palabra")
+    glob, others = Path.glob, []
+
+    def glob_after_another_save(path, pattern):
+        if path == folder and not others:
+            others.append(None)  # the other save lists the folder too
+            others[0] = pool.submit(system.save, folder)
+            wait(others, timeout=0.5)  # it ends at once, unless it has to wait its turn
+        return glob(path, pattern)
+
+    monkeypatch.setattr(Path, "glob", glob_after_another_save)
+    with ThreadPoolExecutor(1) as pool:
+        system.save(folder)
+    others[0].result()
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_writers_at_once_leave_one_whole_model_and_runs_take_turns(tmp_path):

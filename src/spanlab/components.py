@@ -29,11 +29,13 @@ class Evaluation:
 
 def claim_model_folder(folder: Path) -> None:
     """Refuse to save a model where it would replace anything but an earlier model."""
-    if folder.is_dir() and (folder / MANIFEST).is_file():
-        ours = {MANIFEST, *store.read_json(folder / MANIFEST).get("files", ())}
-    else:
-        ours = set()
-    if folder.is_file() or {path.name for path in folder.glob("*")} - ours:
+    with store.swapping():  # so that the manifest and the files are those of one model
+        if folder.is_dir() and (folder / MANIFEST).is_file():
+            ours = {MANIFEST, *store.read_json(folder / MANIFEST).get("files", ())}
+        else:
+            ours = set()
+        others = {path.name for path in folder.glob("*")} - ours
+    if folder.is_file() or others:
         raise SpanlabError(
             f"{folder} holds files that are not part of a spanlab model, and saving would "
             "replace them. Choose a new or empty folder."

@@ -65,7 +65,7 @@ def atomic(target: Path) -> Iterator[Path]:
         if not draft.is_dir():
             draft.replace(target)
             return
-        with _swapping():  # a folder cannot be renamed over another, so the old one steps aside
+        with swapping():  # a folder cannot be renamed over another, so the old one steps aside
             aside = _aside(target)
             if target.is_dir():
                 if aside.exists():
@@ -78,7 +78,8 @@ def atomic(target: Path) -> Iterator[Path]:
                     aside.rename(f"{draft}.old" if target.exists() else target)
 
 
-def _swapping() -> FileLock:
+def swapping() -> FileLock:
+    """While this is held, `atomic` replaces no folder."""
     return FileLock(cache_folder() / "folders.lock")
 
 
@@ -89,7 +90,7 @@ def _aside(folder: Path) -> Path:
 def _put_back(folder: Path) -> None:
     """A process that was killed while it replaced a folder has left the old one aside."""
     if not folder.exists() and _aside(folder := folder.resolve()).is_dir():
-        with _swapping():
+        with swapping():
             if not folder.exists():
                 _aside(folder).rename(folder)
 
